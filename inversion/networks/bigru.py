@@ -59,46 +59,41 @@ class BidirectionalGru(Network):
         return self.output(dropout(x, self.dropout, key, len(self.forward) + 1))
 
 
-def _gates(drive: jax.Array, product: jax.Array) -> tuple[jax.Array, jax.Array, jax.Array]:
-    (reset_in, update_in, candidate_in), (reset, update, candidate) = (jnp.split(x, 3, -1) for x in (drive, product))
-    # A sigmoid by way of tanh, which XLA computes much faster on a CPU.
-    reset, update = (0.5 + 0.5 * jnp.tanh(0.5 * total) for total in (reset_in + reset, update_in + update))
-    return reset, update, jnp.tanh(candidate_in + reset * candidate)
-
-
 def _forward(backwards: bool, weight: jax.Array, drive: jax.Array, keep: jax.Array) -> tuple[jax.Array, Any]:
+    width = len(weight)
+
     def step(state: jax.Array, inputs: tuple[jax.Array, jax.Array]) -> tuple[jax.Array, Any]:
         previous = state * inputs[1]
-        product = previous @ weight
-        _, update, candidate = _gates(inputs[0], product)
-        state = candidate + update * (previous - candidate)
-        return state, (state, product)
+        (gates_in, candidate_in), (gates, recalled) = (
+            jnp.split(x, [2 * width], 1) for x in (inputs[0], previous @ weight)
+        )
+        gates = 0.5 + 0.5 * jnp.tanh(0.5 * (gates_in + gates))  # a sigmoid; XLA's tanh is much faster on a CPU
+        candidate = jnp.tanh(candidate_in + gates[:, :width] * recalled)
+        state = candidate + gates[:, width:] * (previous - candidate)
+        return state, (state, previous, gates, candidate, recalled)
 
-    start = jnp.zeros((drive.shape[1], len(weight)), drive.dtype)
-    _, (states, products) = jax.lax.scan(step, start, (drive, keep), reverse=backwards)
-    return states, (weight, drive, keep, states, products)
+    start = jnp.zeros((drive.shape[1], width), drive.dtype)
+    _, (states, *steps) = jax.lax.scan(step, start, (drive, keep), reverse=backwards)
+    return states, (weight, keep, *steps)
 
 
 def _backward(backwards: bool, saved: Any, state_gradient: jax.Array) -> tuple[Any, ...]:
-    """Everything that does not depend on the error is computed for all steps at once, outside the loop."""
-    weight, drive, keep, states, products = saved
-    width, transposed = len(weight), weight.T
-    previous = jnp.roll(states, -1 if backwards else 1, axis=0) * keep
-    reset, update, candidate = _gates(drive, products)
-    by_candidate = (1 - update) * (1 - candidate**2)
-    by_reset = by_candidate * products[..., 2 * width :] * reset * (1 - reset)
-    by_update = (previous - candidate) * update * (1 - update)
-    by_product = jnp.stack([by_reset, by_update, by_candidate * reset], axis=2)
+    """Only the errors go back through time. The weight's gradient is then one large product, outside the loop."""
+    weight, *steps = saved
+    width, transposed, earlier = len(weight), weight.T, steps[1]
 
-    def step(carried: jax.Array, inputs: Any) -> tuple[jax.Array, jax.Array]:
-        direct, by_product, update, keep = inputs
-        error = direct + carried
-        return ((error[:, None] * by_product).reshape(len(error), -1) @ transposed + error * update) * keep, error
+    def step(carried: jax.Array, inputs: Any) -> tuple[jax.Array, Any]:
+        direct, keep, previous, gates, candidate, recalled = inputs
+        error, reset, update = direct + carried, gates[:, :width], gates[:, width:]
+        by_candidate = error * (1 - update) * (1 - candidate**2)
+        by_gates = jnp.concatenate([by_candidate * recalled, error * (previous - candidate)], 1) * gates * (1 - gates)
+        by_product = jnp.concatenate([by_gates, by_candidate * reset], 1)
+        return (by_product @ transposed + error * update) * keep, (by_product, by_candidate)
 
-    start = jnp.zeros_like(states[0])
-    _, errors = jax.lax.scan(step, start, (state_gradient, by_product, update, keep), reverse=not backwards)
-    weight_gradient = previous.reshape(-1, width).T @ (errors[:, :, None] * by_product).reshape(-1, 3 * width)
-    return weight_gradient, jnp.concatenate([errors * by for by in (by_reset, by_update, by_candidate)], -1), None
+    start = jnp.zeros_like(earlier[0])
+    _, (by_product, by_candidate) = jax.lax.scan(step, start, (state_gradient, *steps), reverse=not backwards)
+    weight_gradient = earlier.reshape(-1, width).T @ by_product.reshape(-1, 3 * width)
+    return weight_gradient, by_product.at[..., 2 * width :].set(by_candidate), None
 
 
 @partial(jax.custom_vjp, nondiff_argnums=(0,))
