@@ -30,6 +30,18 @@ def eager(distributed):
 training._start_devices = eager
 main(sys.argv[1:])
 """
+# Saves the loss and gradient at the first weights, as this process sees them.
+WATCHED = """
+import os, sys, jax, numpy
+from inversion.cli import main
+from inversion.training import devices, run
+def watched(objective, starts, train, *others, fit=run.fit):
+    loss, gradient = jax.jit(objective.loss_and_gradient)(devices.replicate(starts[0]), train)
+    numpy.save(os.environ["WATCHED"], numpy.append(gradient, loss))
+    return fit(objective, starts, train, *others)
+run.fit = watched
+main(sys.argv[1:])
+"""
 
 
 def start(corpus, out, options, program=("-m", "inversion"), environment=()):
@@ -84,18 +96,21 @@ def test_two_processes_train_like_one(small_corpus, tmp_path):
         probe.bind(("127.0.0.1", 0))
         address = f"127.0.0.1:{probe.getsockname()[1]}"
     shared = {"JAX_COORDINATOR_ADDRESS": address, "INVERSION_PROCESSES": "2", "JAX_NUM_CPU_DEVICES": "1"}
-    options = "--hidden 32 --steps 60"
-    processes = [
-        start(small_corpus, tmp_path / "two", f"{options} --distributed", environment=shared | {"INVERSION_PROCESS": n})
-        for n in "01"
-    ]
+
+    def watch(name, out, options, environment):
+        environment = environment | {"WATCHED": str(tmp_path / name), "INVERSION_PROCESS": name}
+        return start(small_corpus, tmp_path / out, f"--hidden 32 --steps 60 {options}", ("-c", WATCHED), environment)
+
+    processes = [watch(name, "two", "--distributed", shared) for name in "01"]
     try:
         for process, share in zip(processes, (21, 20)):  # of 41 utterances
             assert f"Training features: {share}/{share}" in finish(process)
     finally:
         for process in processes:
             process.kill()
-    inversion.train(small_corpus, tmp_path / "one", hidden=(32,), steps=60)
+    finish(watch("alone", "one", "", {"JAX_NUM_CPU_DEVICES": "1"}))
+    for name in "01":
+        np.testing.assert_allclose(np.load(tmp_path / f"{name}.npy"), np.load(tmp_path / "alone.npy"), 1e-5, 1e-6)
     one, two = (json.loads((tmp_path / name / "history.json").read_text()) for name in ("one", "two"))
     # Ten steps, each built on twenty losses and gradients, end in the same place.
     assert (two[0]["loss"], two[0]["validation"]) == pytest.approx((one[0]["loss"], one[0]["validation"]), rel=1e-3)
