@@ -11,10 +11,12 @@ import filelock
 from inversion.errors import InversionError
 from inversion.files import read_text
 from inversion.model import MODEL_FILE
+from inversion.reporting.outputs import IMAGE_FORMATS
 
 RECORD_FILE = "run.json"
 HISTORY_FILE = "history.json"
 CHECKPOINT_FILE = "checkpoint.safetensors"
+RESULTS = "results"
 _LOCK_FILE = ".lock"
 
 
@@ -25,6 +27,15 @@ def read_record(run: Path, name: str = RECORD_FILE) -> Any:
         return json.loads(read_text(path)) if path.is_file() else None
     except json.JSONDecodeError as error:
         raise InversionError(f"{path}: damaged ({error})") from None
+
+
+def drop_model(run: Path) -> None:
+    """Remove a model that is being replaced, and its scores, which would pass for the new one's."""
+    if (run / MODEL_FILE).exists() and (run / RESULTS / "metrics.json").exists():
+        figures = [f"{name}.{suffix}" for name in ("scores", "best", "median", "worst") for suffix in IMAGE_FORMATS]
+        for name in (*figures, "report.html", "utterances.csv", "metrics.json"):
+            (run / RESULTS / name).unlink(missing_ok=True)
+    (run / MODEL_FILE).unlink(missing_ok=True)
 
 
 @contextmanager

@@ -1,4 +1,5 @@
 import json
+import shutil
 from dataclasses import replace
 
 import numpy as np
@@ -88,6 +89,15 @@ def test_a_run_is_not_replaced_unasked(cli, small_corpus, small_run):
     for options, cause in (((), "already exists"), (("--resume",), "other data or settings")):
         status, printed = cli("train", small_corpus, "--out", small_run, *options)
         assert status == 1 and cause in printed and (small_run / "model.safetensors").read_bytes() == before
+
+
+def test_replacing_a_run_removes_its_scores_and_nothing_else(small_corpus, small_run, tmp_path):
+    run = shutil.copytree(small_run, tmp_path / "run")
+    (run / "results").mkdir(exist_ok=True)
+    for name in ("metrics.json", "best.png", "report.html", "best.csv"):
+        (run / "results" / name).touch()
+    inversion.train(small_corpus, run, overwrite=True, hidden=(32,), steps=1)
+    assert [path.name for path in (run / "results").iterdir()] == ["best.csv"]
 
 
 def test_leaving_one_speaker_out(cli, six_channels, tmp_path):

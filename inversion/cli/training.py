@@ -67,6 +67,7 @@ def train(
     """Train a model. Options left out take the network's own defaults."""
     _start_devices(distributed)
     from inversion.corpora.splits import SplitRule
+    from inversion.runs import RESULTS
     from inversion.settings import Settings
     from inversion.training import experiments, run
 
@@ -94,7 +95,7 @@ def train(
         from inversion.cli.evaluating import show_scores
 
         show_scores(evaluation)
-        print(f"\nThe model is in {out}; plots, metrics.json and report.html are in {out / experiments.RESULTS}")
+        print(f"\nThe model is in {out}; plots, metrics.json and report.html are in {out / RESULTS}")
     elif each_speaker:
         rows = [
             (name, *(f"{v:.3f}" if v is not None else "undefined" for v in row.values()))
@@ -102,7 +103,7 @@ def train(
         ]
         show_table(f"Smoothed PPMC of each held-out speaker; details are in {out}", ("", *summary["mean"]), rows)
     else:
-        print(f"Wrote {out}. To score it: inversion evaluate {out} --out {out / experiments.RESULTS}")
+        print(f"Wrote {out}. To score it: inversion evaluate {out} --out {out / RESULTS}")
 
 
 def _start_devices(distributed: bool) -> None:

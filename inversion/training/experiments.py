@@ -13,10 +13,9 @@ from inversion.corpora.store import Corpus
 from inversion.errors import InversionError
 from inversion.files import refuse_existing, write_json
 from inversion.progress import Progress, silent
+from inversion.runs import RESULTS
 from inversion.scoring.evaluation import Evaluation, evaluate
 from inversion.training.run import train
-
-RESULTS = "results"
 
 
 def synthetic_words(out: Path, progress: Progress = silent, **options: Any) -> Evaluation:

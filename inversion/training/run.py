@@ -81,7 +81,7 @@ def train(
             raise
         if model:
             # Without a model the folder is an unfinished run, so no moment pairs a model with another's record.
-            (out / MODEL_FILE).unlink(missing_ok=True)
+            runs.drop_model(out)
             write_json(out / runs.RECORD_FILE, record)
             write_json(out / runs.HISTORY_FILE, history)
             model.save(out / MODEL_FILE)
