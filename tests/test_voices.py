@@ -123,6 +123,30 @@ def test_piper_is_fed_its_own_phoneme_numbers(tmp_path, monkeypatch):
     assert fed["scales"][1] == 1.25
 
 
+@needs("espeak-ng")
+def test_kokoro_blends_two_voice_files_at_the_sentences_length(tmp_path, monkeypatch):
+    symbols = "$ ,?mit"
+    (tmp_path / "tokens.json").write_text(json.dumps({"model": {"vocab": {s: n for n, s in enumerate(symbols)}}}))
+    for number in (0, 1):
+        np.repeat(np.arange(510, dtype="<f4") + number, 256).tofile(tmp_path / f"{number}.bin")
+    fed = []
+    session = SimpleNamespace(run=lambda _, inputs: fed.append(inputs) or [np.zeros((1, 24_000), np.float32)])
+    monkeypatch.setattr(speech_engines, "_onnx_session", lambda *_: session)
+    monkeypatch.setattr(speech_engines, "download", lambda *_: tmp_path / "tokens.json")
+    engine, random = speech_engines.Kokoro(str(tmp_path)), np.random.default_rng(0)
+    assert {len(engine.speak("me, tea?", 1.25, random)) for _ in range(10)} == {SAMPLE_RATE}
+    assert "".join(symbols[number] for number in fed[0]["input_ids"][0]) == "$mi, ti?$"
+    assert fed[0]["speed"] == pytest.approx(0.8)
+    styles = {float(inputs["style"][0, 0]) for inputs in fed}
+    assert len(styles) > 3 and all(7 <= style <= 8 for style in styles)
+
+    (tmp_path / "notes.bin").write_bytes(b"something else")
+    with pytest.raises(InversionError, match=r"notes\.bin: not a voice file"):
+        speech_engines.Kokoro(str(tmp_path))
+    with pytest.raises(InversionError, match="give --styles"):
+        speak_sentences(tmp_path, 1, ["kokoro"])
+
+
 def test_what_is_missing_is_named(tmp_path, monkeypatch):
     with pytest.raises(InversionError, match="unknown voice 'nobody'"):
         speak_sentences(tmp_path, 1, ["nobody"])

@@ -34,14 +34,15 @@ def run(
 def voices(
     out: Annotated[Path, typer.Option(help="A folder for `inversion import labelled`. What it has is kept.")],
     sentences: Annotated[int, typer.Option(min=1, help="For each voice.")] = 300,
-    voice: Annotated[list[str] | None, typer.Option(help="Repeatable. Default: all.")] = None,
+    voice: Annotated[list[str] | None, typer.Option(help="Repeatable. Default: all but kokoro.")] = None,
+    styles: Annotated[Path | None, typer.Option(help="For --voice kokoro: the folder of its voice files.")] = None,
     seed: Annotated[int, typer.Option(min=0)] = 0,
 ) -> None:
     """Have open text-to-speech voices say random sentences, and align the phones."""
-    from inversion.synthesis.voices import VOICES, speak_sentences
+    from inversion.synthesis.voices import DEFAULT_VOICES, speak_sentences
 
     with progress_bars() as progress:
-        paths = speak_sentences(out, sentences, voice or tuple(VOICES), seed, progress)
+        paths = speak_sentences(out, sentences, voice or DEFAULT_VOICES, seed, progress, styles or "")
     print(f"{out}: {len(paths)} sentences of synthetic speech, with model-labelled phones")
 
 

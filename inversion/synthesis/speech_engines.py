@@ -16,6 +16,8 @@ from inversion.features.pretrained import download, import_extra
 from inversion.files import read_text
 
 _TIMEOUT = 120  # seconds for one sentence
+_KOKORO = "onnx-community/Kokoro-82M-v1.0-ONNX"
+_KOKORO_STYLE = (510, 256)  # a vector for each length of sentence
 
 
 class Engine(Protocol):
@@ -71,6 +73,33 @@ class Piper:
             "scales": np.array([sound_noise, stretch, duration_noise], np.float32),
         }
         return conform_audio(self._session.run(None, inputs)[0].ravel(), self._config["audio"]["sample_rate"])
+
+
+class Kokoro:
+    """Kokoro-82M, with a new speaker for each sentence: a blend of two of the voice files in the folder `styles`."""
+
+    def __init__(self, styles: str) -> None:
+        _require("espeak-ng")
+        paths = sorted(Path(styles).glob("*.bin")) if styles else []
+        if not paths:
+            raise InversionError(
+                f"{styles or 'kokoro'}: no voice files; give --styles, a folder of Kokoro's .bin files"
+            )
+        if odd := [path for path in paths if path.stat().st_size != 4 * np.prod(_KOKORO_STYLE)]:
+            raise InversionError(f"{odd[0]}: not a voice file of Kokoro 1.0")
+        self._styles = [np.fromfile(path, "<f4").reshape(_KOKORO_STYLE) for path in paths]
+        self._session = _onnx_session(_KOKORO, "onnx/model.onnx")
+        self._ids = json.loads(read_text(download(_KOKORO, "tokenizer.json", "voices")))["model"]["vocab"]
+
+    def speak(self, text: str, stretch: float, generator: np.random.Generator) -> np.ndarray:
+        tokens = [self._ids[symbol] for symbol in _phonemes(text, "en-us") if symbol in self._ids]
+        first, second = (self._styles[index][len(tokens)] for index in generator.integers(len(self._styles), size=2))
+        inputs = {
+            "input_ids": np.array([[0, *tokens, 0]], np.int64),
+            "style": (first + generator.uniform(0, 0.35) * (second - first))[None],
+            "speed": np.array([1 / stretch], np.float32),
+        }
+        return conform_audio(self._session.run(None, inputs)[0].ravel(), 24_000)
 
 
 def _onnx_session(repository: str, name: str) -> Any:

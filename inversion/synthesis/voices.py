@@ -17,7 +17,7 @@ from inversion.files import PathLike, atomic
 from inversion.progress import Progress, silent
 from inversion.synthesis.alignment import Aligner, AlignmentError
 from inversion.synthesis.sentences import random_sentences
-from inversion.synthesis.speech_engines import Engine, Festival, Flite, Piper
+from inversion.synthesis.speech_engines import Engine, Festival, Flite, Kokoro, Piper
 
 _STRETCH = (0.85, 1.35)
 _PAUSE_CHANCE, _QUESTION_CHANCE = 0.3, 0.15
@@ -42,11 +42,18 @@ VOICES = {
     "flite-kal": Voice(Flite, "kal16", "CMU, BSD-like"),
     "festival-ked": Voice(Festival, "ked_diphone", "University of Edinburgh, BSD-like"),
     "festival-slt": Voice(Festival, "cmu_us_slt_arctic_hts", "Nagoya Institute of Technology and CMU, BSD-like"),
+    "kokoro": Voice(Kokoro, "", "Apache 2.0"),  # its engine is given the folder of styles
 }
+DEFAULT_VOICES = tuple(voice for voice in VOICES if VOICES[voice].name)
 
 
 def speak_sentences(
-    folder: PathLike, count: int, voices: Sequence[str] = tuple(VOICES), seed: int = 0, progress: Progress = silent
+    folder: PathLike,
+    count: int,
+    voices: Sequence[str] = DEFAULT_VOICES,
+    seed: int = 0,
+    progress: Progress = silent,
+    styles: PathLike = "",
 ) -> list[Path]:
     """Have each voice say `count` sentences of its own, as `folder/VOICE/NAME.wav` and `NAME.TextGrid`.
 
@@ -60,7 +67,7 @@ def speak_sentences(
         raise InversionError(f"the number of sentences must be positive and the seed not negative: {count}, {seed}")
     seeds = {voice: zlib.crc32(f"{voice} {seed}".encode()) for voice in voices}
     sentences = {voice: random_sentences(count, seeds[voice]) for voice in voices}
-    engines = {voice: VOICES[voice].engine(VOICES[voice].name) for voice in voices}
+    engines = {voice: VOICES[voice].engine(VOICES[voice].name or str(styles)) for voice in voices}
     aligners = {rhotic: Aligner(rhotic) for rhotic in {VOICES[voice].rhotic for voice in voices}}
     turns = [(index, voice) for index in range(count) for voice in voices]
     paths = []
