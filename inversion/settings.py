@@ -26,13 +26,14 @@ class Settings:
     lookahead_ms: int | None = None  # makes tdnn causal
 
     optimizer: str = "scg"
-    steps: int = 500  # SCG iterations or Adam updates, at most
+    steps: int = 500  # SCG iterations or minibatches, at most
     learning_rate: float = 3e-3
     weight_decay: float = 0.0
     dropout: float = 0.0
     mixup: float = 0.0  # the largest share of another row that is blended into each training row
     correlation: float = 0.0  # weight of (1 - correlation) in the loss
-    batch: int = 512  # rows in one Adam update
+    phone_loss: float = 0.0  # weight of the cross-entropy of the phone labels, where there are any
+    batch: int = 512  # rows in one minibatch
     row_steps: int = 1  # network steps in one of those rows
     augment: int = 0  # altered copies of each training utterance
     augment_strength: float = 1.0
@@ -59,7 +60,7 @@ class Settings:
             raise InversionError(f"window must be odd, so that it has a centre, not {self.window}")
 
 
-_CHOICES = {"optimizer": ("scg", "adam"), "normalise": ("level", "mean", "causal")}
+_CHOICES = {"optimizer": ("scg", "adam", "muon"), "normalise": ("level", "mean", "causal")}
 _RANGES: dict[str, tuple[float, float]] = {
     "coefficients": (1, 40),
     "hidden": (1, 4096),
@@ -74,6 +75,7 @@ _RANGES: dict[str, tuple[float, float]] = {
     "dropout": (0, 0.9),
     "mixup": (0, 1),
     "correlation": (0, 100),
+    "phone_loss": (0, 100),
     "batch": (1, 1 << 16),
     "row_steps": (1, 4096),
     "augment": (0, 200),

@@ -14,7 +14,7 @@ import pytest
 
 import inversion
 
-ADAM = "--optimizer adam --hidden 16 --steps 400 --batch 256 --dropout 0.1 --ensemble 2"
+MUON = "--optimizer muon --hidden 16 --steps 400 --batch 256 --dropout 0.1 --ensemble 2"
 SCG = "--hidden 32 --steps 150 --weight-decay 1"
 # Checkpoints after every round, and a pause that leaves the test time to interfere.
 EAGER = """
@@ -64,7 +64,7 @@ def wait_for_new_checkpoint(run, process):
         time.sleep(0.01)
 
 
-@pytest.mark.parametrize(("options", "stops"), [(SCG, [signal.SIGINT, signal.SIGKILL]), (ADAM, [signal.SIGTERM])])
+@pytest.mark.parametrize(("options", "stops"), [(SCG, [signal.SIGINT, signal.SIGKILL]), (MUON, [signal.SIGTERM])])
 def test_a_stopped_run_resumes_to_the_same_model(cli, small_corpus, tmp_path, options, stops):
     finish(start(small_corpus, tmp_path / "whole", options))
     run = tmp_path / "stopped"

@@ -2,9 +2,11 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
+import scipy.special
 from flax import nnx
 from jax.flatten_util import ravel_pytree
 
+from inversion.corpora.utterance import Interval
 from inversion.features.windows import lay_tape
 from inversion.networks import NETWORKS
 from inversion.networks.autoregressive import FEEDBACK_GAIN
@@ -13,6 +15,8 @@ from inversion.networks.mapper import Ensemble, Mapper
 from inversion.settings import Settings
 from inversion.training.data import Shard
 from inversion.training.objective import Objective, make_dataset
+from inversion.training.optimisers import MinibatchMuon
+from inversion.training.phones import PHONES, phone_classes
 
 
 def mapper(name, **changes):
@@ -109,3 +113,33 @@ def test_a_causal_tdnn_sees_exactly_its_look_ahead():
     features = np.random.default_rng(1).standard_normal((60, 4), np.float32)
     before, after = Ensemble([built], settings)([features, features + 5 * (np.arange(60, dtype="f")[:, None] >= 30)])
     assert np.flatnonzero(np.abs(before - after).max(axis=1) > 1e-5)[0] == 26
+
+
+def test_the_phone_loss_is_the_cross_entropy_of_the_labelled_frames():
+    tier = [Interval(0, 0.1, "sp"), Interval(0.1, 0.2, "aa1"), Interval(0.2, 0.25, "ʃ"), Interval(0.3, 0.4, "M")]
+    phones = phone_classes(tier, np.arange(40) / 100 + 0.005)
+    np.testing.assert_array_equal(phones, np.repeat([0, PHONES.index("AA"), -1, PHONES.index("M")], 10))
+    settings, random = Settings(network="tdnn", hidden=(6,), window=3, phone_loss=0.5), np.random.default_rng(0)
+    built = Mapper(settings, np.zeros(4), np.ones(4), 2 + len(PHONES), random)
+    features, targets = random.standard_normal((40, 4), np.float32), random.standard_normal((40, 2), np.float32)
+    outputs = Ensemble([built], settings)([features])[0]
+    surprise = -scipy.special.log_softmax(outputs[:, 2:], axis=1)[np.arange(40), phones] * (phones >= 0)
+    dataset = make_dataset([Shard(lay_tape([features], 1), targets, [40], [], phones)], 1, built.network.context)
+    objective = Objective(built, settings)
+    expected = np.mean((outputs[:, :2] - targets) ** 2) + 0.5 * surprise.mean()
+    assert jax.jit(objective.loss)(objective.initial, dataset) == pytest.approx(expected, rel=1e-4)
+
+
+def test_muon_orthogonalises_hidden_matrices_and_leaves_the_rest_to_adam():
+    objective = Objective(*mapper("tdnn"))
+    direction = MinibatchMuon(objective).direction
+    gradient = np.random.default_rng(0).standard_normal(len(objective.initial), np.float32)
+    step = jax.jit(direction.update)(gradient, direction.init(gradient))[0]
+    steps, gradients = (objective.mapper(np.asarray(flat)).arrays() for flat in (step, gradient))
+    for name in ("network.input.weight", "network.blocks.1.weight"):
+        left, _, right = np.linalg.svd(gradients[name], full_matrices=False)
+        # Five Newton-Schulz steps keep the singular vectors, and bring the values only near to 1.
+        values = left.T @ steps[name] @ right.T / (0.2 * len(left) ** 0.5)
+        np.testing.assert_allclose(values, np.diag(np.clip(np.diag(values), 0.65, 1.25)), atol=1e-3)
+    for name in ("network.output.weight", "network.input.bias"):
+        np.testing.assert_allclose(steps[name], np.sign(gradients[name]), atol=1e-3)

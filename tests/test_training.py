@@ -13,7 +13,7 @@ from inversion.features.augmentation import add_noise
 
 SMALL = {
     "ar": {"network": "ar", "hidden": (24, 16), "steps": 40},
-    "bigru": {"network": "bigru", "hidden": (24,), "steps": 150, "augment": 1, "ensemble": 2},
+    "bigru": {"network": "bigru", "hidden": (24,), "steps": 150, "augment": 1, "ensemble": 2, "phone_loss": 0.1},
     "tdnn": {"network": "tdnn", "hidden": (32, 32), "steps": 150, "augment": 0, "features": "learned"},
     "codebook": {"network": "codebook", "hidden": (96,), "steps": 20},
 }
@@ -75,6 +75,7 @@ def test_fine_tuning_starts_from_the_parents_channels(small_run, six_channels, t
         ("--optimizer adam --learning-rate 1e6 --hidden 8 --steps 40", "diverged"),
         ("--network lstm", "unknown network"),
         ("--hidden 10,x", "whole numbers"),
+        ("--network ar --phone-loss 1", "needs --network tdnn or bigru"),
         ("--window 4", "must be odd"),
         ("--test-speakers nobody", "no speaker called nobody"),
     ],
@@ -82,6 +83,12 @@ def test_fine_tuning_starts_from_the_parents_channels(small_run, six_channels, t
 def test_a_failed_run_gives_one_message_and_leaves_nothing(cli, small_corpus, tmp_path, options, cause):
     status, printed = cli("train", small_corpus, "--out", tmp_path / "run", *options.split())
     assert status == 1 and cause in printed and not list(tmp_path.iterdir())
+
+
+def test_a_phone_loss_needs_phone_labels(small_corpus, tmp_path):
+    write_corpus(tmp_path / "bare.h5", (replace(u, labels={}) for u in inversion.Corpus(small_corpus)))
+    with pytest.raises(inversion.InversionError, match=r"bare\.h5: a phone loss needs a phone tier"):
+        inversion.train(tmp_path / "bare.h5", tmp_path / "run", network="tdnn", augment=0, phone_loss=0.3)
 
 
 def test_a_run_is_not_replaced_unasked(cli, small_corpus, small_run):

@@ -18,6 +18,7 @@ from inversion.model import Scaling
 from inversion.parallel import ordered_map
 from inversion.progress import Progress
 from inversion.training import devices
+from inversion.training.phones import UNLABELLED, phone_classes
 
 
 class Source(NamedTuple):
@@ -38,6 +39,7 @@ class Shard:
     targets: np.ndarray  # (frames, channels); NaN where masked or padded
     lengths: list[int]  # frames that each utterance takes on the tape
     mouths: list[str]
+    phones: np.ndarray | None = None  # (frames,) classes, for the phone loss
 
 
 def load_shards(
@@ -47,7 +49,7 @@ def load_shards(
     jobs = [(number, copy) for number in range(len(sources)) for copy in range(copies + 1)]
     shares = [jobs[position :: jax.device_count()] for position in devices.local_shards()]
 
-    def prepare(job: tuple[int, int]) -> tuple[np.ndarray, np.ndarray]:
+    def prepare(job: tuple[int, int]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         source = sources[job[0]]
         utterance = source.corpus.read(source.entry)
         audio, speed, tempo = utterance.audio, 1.0, 1.0
@@ -56,21 +58,24 @@ def load_shards(
         features = front_end([audio], reusable=not job[1])
         rows = np.arange(0, len(features.values) - 0.999, tempo)
         times = (features.first + rows * front_end.hop) * speed / FRAME_RATE
-        return resample_rows(features.values, rows) if job[1] else features.values, utterance.tracks.at(times, names)
+        values = resample_rows(features.values, rows) if job[1] else features.values
+        tier = utterance.labels.get("phone", ()) if settings.phone_loss else ()
+        return values, utterance.tracks.at(times, names), phone_classes(tier, times)
 
     shards, done = [], 0
     for share in shares:
-        features, targets = [], []
+        features, targets, phones = [], [], []
         # A device with nothing to do still needs arrays of the right shape: it gets one utterance, masked.
-        for values, wanted in ordered_map(prepare, share or jobs[:1]):
+        for values, wanted, classes in ordered_map(prepare, share or jobs[:1]):
             padding = padded_length(len(values), settings.stride) - len(values)
             features.append(values)
             targets.append(np.concatenate([wanted, np.full((padding, len(names)), np.nan, np.float32)]))
+            phones.append(np.append(classes, np.full(padding, UNLABELLED, np.int8)))
             progress(stage, done := done + bool(share), sum(map(len, shares)))
         lengths, mouths = [len(part) for part in targets], [sources[number].mouth for number, _ in share or jobs[:1]]
         joined = np.concatenate(targets) if share else targets[0] * np.nan
         targets.clear()
-        shards.append(Shard(lay_tape(features, settings.stride), joined, lengths, mouths))
+        shards.append(Shard(lay_tape(features, settings.stride), joined, lengths, mouths, np.concatenate(phones)))
     return shards
 
 

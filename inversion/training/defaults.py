@@ -15,7 +15,7 @@ from inversion.settings import Settings
 _SCG_MINUTES = 30  # beyond this, full-batch steps are too slow to be the default
 _USUAL_MINUTES = 5  # the amount of speech that the networks' own defaults suit
 _AUGMENTED_MINUTES = 240  # copies are not made beyond this much in all, unless asked for
-_ADAM = {"steps": 10_000, "weight_decay": 0.1}  # for the networks whose own defaults are for SCG
+_MINIBATCH = {"steps": 10_000, "weight_decay": 0.1}  # for the networks whose own defaults are for SCG
 _SCG = {"steps": 300, "augment": 0, "ensemble": 1}  # and the reverse
 # What fine-tuning cannot change, since the weights depend on it.
 _ARCHITECTURE = ["features", "coefficients", "normalise", "encoder", "layers", "network", "hidden", "window"]
@@ -38,10 +38,12 @@ def choose_settings(
     chosen |= {} if measured else network_class(network).model_target_defaults
     features = given.get("features", chosen["features"])
     chosen |= front_end_class(features).defaults
-    optimizer = given.get("optimizer", "adam" if minutes > _SCG_MINUTES else chosen["optimizer"])
-    if optimizer != chosen["optimizer"]:
-        chosen |= {"optimizer": optimizer, **(_ADAM if optimizer == "adam" else _SCG)}
-    if optimizer == "adam":
+    too_slow = chosen["optimizer"] == "scg" and minutes > _SCG_MINUTES
+    optimizer = given.get("optimizer", "adam" if too_slow else chosen["optimizer"])
+    if (optimizer == "scg") != (chosen["optimizer"] == "scg"):
+        chosen |= _SCG if optimizer == "scg" else _MINIBATCH
+    chosen["optimizer"] = optimizer
+    if optimizer != "scg":
         chosen["steps"] = round(chosen["steps"] * np.clip(np.sqrt(minutes / _USUAL_MINUTES), 1, 8))
     else:
         if given.get("dropout") or given.get("mixup"):
@@ -55,6 +57,8 @@ def choose_settings(
     if "encoder" in given and Path(given["encoder"]).is_dir():
         given["encoder"] = str(Path(given["encoder"]).resolve())  # so that the model works from any folder
     settings = Settings(**(chosen | given))
+    if settings.phone_loss and network not in ("tdnn", "bigru"):
+        raise InversionError("a phone loss needs --network tdnn or bigru")
     if settings.lookahead_ms is not None and (network, settings.normalise) != ("tdnn", "causal"):
         if network != "tdnn" or "normalise" in given or features not in ("mfcc", "logmel"):
             raise InversionError("a look-ahead needs --network tdnn, mfcc or logmel features, and causal normalisation")

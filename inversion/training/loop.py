@@ -14,7 +14,7 @@ from inversion.training.checkpoints import Checkpoint
 from inversion.training.objective import Dataset, Objective
 from inversion.training.optimisers import OPTIMISERS
 
-_PATIENCE = 80  # SCG iterations without a better validation loss; Adam's schedule always runs to its end
+_PATIENCE = 80  # SCG iterations without a better validation loss; a learning-rate schedule always runs to its end
 _DIVERGED = 1e4  # times the loss of predicting the mean
 _CHECKPOINT_SECONDS = 5
 

@@ -1,16 +1,19 @@
-"""SCG and Adam behind one interface: a state, and a compiled call that advances it by some steps."""
+"""SCG, Adam and Muon behind one interface: a state, and a compiled call that advances it by some steps."""
 
+from functools import partial
 from typing import Any, NamedTuple, Protocol
 
 import jax
 import jax.numpy as jnp
 import optax
 
-from inversion.training.objective import Dataset, Objective
+from inversion.training.objective import Dataset, Objective, flatten
 from inversion.training.scg import Solver, Status, scg
 
-_SCG_DECAY = 1e-3  # the penalty per unit of weight_decay, so that one value suits both optimisers
-_AVERAGED = 0.15  # the share of the steps so far that Adam's average reaches back over
+_SCG_DECAY = 1e-3  # the penalty per unit of weight_decay, so that one value suits all optimisers
+_AVERAGED = 0.15  # the share of the steps so far that the running average reaches back over
+
+_ADAM_SIZE = 0.2  # the root mean square of a typical Adam step, per unit of learning rate
 
 
 class Advance(NamedTuple):
@@ -59,7 +62,10 @@ class MinibatchAdam:
         self.rate = optax.warmup_cosine_decay_schedule(
             0, settings.learning_rate, settings.steps // 20, settings.steps + 1
         )
-        self.direction = optax.chain(optax.clip_by_global_norm(1.0), optax.scale_by_adam(b2=0.99))
+        self.direction = optax.chain(optax.clip_by_global_norm(1.0), self._scaling())
+
+    def _scaling(self) -> optax.GradientTransformation:
+        return optax.scale_by_adam(b2=0.99)
 
     def init(self, weights: jax.Array, data: Dataset) -> Any:
         return weights, self.direction.init(weights)
@@ -80,4 +86,25 @@ class MinibatchAdam:
         return Advance(weights, state, total / (last - first), jnp.array(False))
 
 
-OPTIMISERS: dict[str, type[Optimiser]] = {"scg": FullBatchScg, "adam": MinibatchAdam}
+class MinibatchMuon(MinibatchAdam):
+    """Each hidden matrix moves along its orthogonalised momentum (Jordan et al. 2024), and the rest as in Adam.
+
+    Its steps are scaled to the size of Adam's (Liu et al. 2025), so that one learning rate suits both.
+    """
+
+    def _scaling(self) -> optax.GradientTransformation:
+        hidden, split = self.objective.is_hidden_matrix, self.objective.unflatten
+        axes = partial(jax.tree.map, lambda _: optax.contrib.MuonDimensionNumbers())
+        both = optax.partition(
+            {True: optax.contrib.scale_by_muon(weight_dimension_numbers=axes), False: super()._scaling()}, hidden
+        )
+
+        def update(gradient: Any, state: Any, _: Any = None) -> tuple[jax.Array, Any]:
+            steps, state = both.update(split(gradient), state)
+            sized = [s * (_ADAM_SIZE * max(s.shape) ** 0.5) if is_hidden else s for s, is_hidden in zip(steps, hidden)]
+            return flatten(sized), state
+
+        return optax.GradientTransformation(lambda weights: both.init(split(weights)), update)
+
+
+OPTIMISERS: dict[str, type[Optimiser]] = {"scg": FullBatchScg, "adam": MinibatchAdam, "muon": MinibatchMuon}

@@ -29,6 +29,7 @@ from inversion.training.checkpoints import Checkpoint
 from inversion.training.defaults import choose_settings
 from inversion.training.loop import Diverged, fit
 from inversion.training.objective import Objective, make_dataset
+from inversion.training.phones import PHONES
 
 _SAMPLE_FRAMES = 8192  # shown to a network that initialises itself from data
 
@@ -143,8 +144,14 @@ def _train(
     for shard in shards + held:
         data.standardise(shard, centring)
 
+    labelled = any(shard.phones is not None and shard.phones.max() > 0 for shard in shards)
+    if settings.phone_loss and not devices.gather(np.array(labelled)).any():
+        raise InversionError(f"{training[0].corpus.path}: a phone loss needs a phone tier with ARPAbet labels")
+    held = [replace(shard, phones=None) for shard in held]  # the weights are chosen for the channels alone
+
     moments = data.feature_moments(shards, front_end)
-    mappers = [_start(member, settings, moments, names, parent, shards[0]) for member in range(settings.ensemble)]
+    outputs = [*names, *[None] * len(PHONES)] if settings.phone_loss else names
+    mappers = [_start(member, settings, moments, outputs, parent, shards[0]) for member in range(settings.ensemble)]
     objective = Objective(mappers[0], settings)
     datasets = [make_dataset(part, settings.stride, mappers[0].network.context) for part in (shards, held)]
     del shards, held
@@ -158,7 +165,10 @@ def _train(
     del datasets
     if not devices.is_leader():
         return None, checkpoint.history
-    ensemble = Ensemble([objective.mapper(weights) for weights in checkpoint.finished], settings)
+    members = [Mapper(settings, *moments, len(names), np.random.default_rng(0)) for _ in checkpoint.finished]
+    for member, weights in zip(members, checkpoint.finished):
+        member.carry_over(objective.mapper(weights), range(len(names)))  # which leaves any phone outputs behind
+    ensemble = Ensemble(members, settings)
     progress("Fitting the smoother", 0, 1)
     noise, novelty = calibrate(ensemble, front_end, centring, names, validation)
     progress("Fitting the smoother", 1, 1)
@@ -175,7 +185,7 @@ def _start(
     member: int,
     settings: Settings,
     moments: tuple[np.ndarray, np.ndarray],
-    names: list[str],
+    names: Sequence[str | None],
     parent: Model | None,
     shard: data.Shard,
 ) -> Mapper:
