@@ -22,12 +22,10 @@ from inversion.files import write_json
 SPEAKERS, SEEDS = ("CXY", "DPM"), (0, 1, 2)
 NETWORKS = {name: {"network": name} for name in ("ff", "ar", "linear", "codebook", "tdnn", "bigru")}
 SYNTHETIC = NETWORKS | {"ff, Adam": {"optimizer": "adam"}}
-ENSEMBLES = {name: NETWORKS[name] for name in ("tdnn", "bigru")}
-ENSEMBLES["bigru, wav2vec2"] = {"network": "bigru", "features": "wav2vec2"}
-SINGLE = {f"one {name}": given | {"ensemble": 1} for name, given in ENSEMBLES.items()}
-REAL = SINGLE | {name: NETWORKS[name] for name in ("linear", "codebook", "ff", "ar")}
-FEATURES = {f"one tdnn, {name}": SINGLE["one tdnn"] | {"features": name} for name in ("mfcc", "learned")}
-STARTS = {"one tdnn": SINGLE["one tdnn"], "from the shipped model": {"parent": "default"}}
+ONE = {"network": "tdnn", "ensemble": 1}
+STARTS = {"one tdnn": ONE, "from the shipped model": {"parent": "default"}}
+REAL = NETWORKS | {"bigru, wav2vec2": {"network": "bigru", "features": "wav2vec2"}, "one tdnn": ONE}
+REAL |= {f"one tdnn, {name}": ONE | {"features": name} for name in ("mfcc", "learned")}
 
 
 def make_corpora(source, out):
@@ -45,15 +43,13 @@ def make_corpora(source, out):
 
 
 def jobs():
-    """Ensembles, features and pretraining get one seed, and single networks three."""
     smaller = [f"{speaker}-{minutes}min" for speaker in SPEAKERS for minutes in (1, 2)]
-    plans = [(SPEAKERS, ENSEMBLES | FEATURES | STARTS, SEEDS[:1]), (smaller, STARTS, SEEDS[:1])]
-    plans += [(["words"], SYNTHETIC, SEEDS), (SPEAKERS, REAL, SEEDS)]
+    plans = [(["words"], SYNTHETIC), (SPEAKERS, REAL), ([*smaller, *SPEAKERS], STARTS)]
     found = {
         (corpus, name, seed): given
-        for corpora, systems, seeds in plans
+        for corpora, systems in plans
+        for seed in SEEDS
         for name, given in systems.items()
-        for seed in seeds
         for corpus in corpora
     }
     return [(*job, given) for job, given in found.items()]

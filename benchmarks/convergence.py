@@ -3,12 +3,13 @@
 import tempfile
 import time
 import warnings
-from itertools import pairwise
+from itertools import pairwise, product
 from pathlib import Path
 
 import jax
 import numpy as np
 import torch
+from jax.experimental.compilation_cache import compilation_cache
 from sklearn.neural_network import MLPRegressor
 
 import inversion
@@ -25,6 +26,7 @@ from inversion.training.scg import scg
 
 SLACK = 1.15  # the goal is this much above the best validation error of our default run
 LIMIT = 25  # seconds, after which a peer is said not to get there
+SCHEDULES = list(product((400, 800), (6e-3, 1.2e-2)))  # steps and peak rate; each Adam counts its fastest
 
 
 def prepare(folder, settings):
@@ -81,7 +83,7 @@ def stacked(shards, moments, settings):
     return x.reshape(len(x), -1)[valid].astype(np.float32), y[valid]
 
 
-def with_torch(kind, arrays, decay):
+def with_torch(kind, arrays, decay=0, steps=1, rate=0):
     """Yields the validation error after each round."""
     (x, y), (held_x, held_y) = ([torch.from_numpy(array) for array in part] for part in arrays)
     torch.manual_seed(0)
@@ -102,13 +104,13 @@ def with_torch(kind, arrays, decay):
         return total
 
     lbfgs = torch.optim.LBFGS(net.parameters(), max_iter=10, history_size=20, line_search_fn="strong_wolfe")
-    adam = torch.optim.AdamW(net.parameters(), 6e-3, weight_decay=0.1, betas=(0.9, 0.99), fused=True)
-    schedule = torch.optim.lr_scheduler.CosineAnnealingLR(adam, 2000)
-    while True:
+    adam = torch.optim.AdamW(net.parameters(), rate, weight_decay=0.1, betas=(0.9, 0.99), fused=True)
+    schedule = torch.optim.lr_scheduler.CosineAnnealingLR(adam, steps)
+    while schedule.last_epoch < steps:
         if kind == "lbfgs":
             lbfgs.step(full_batch)
         else:
-            for rows in torch.randint(len(x), (50, 512)):
+            for rows in torch.randint(len(x), (steps // 20, 512)):
                 adam.zero_grad()
                 mse(net(x[rows]), y[rows]).backward()
                 adam.step()
@@ -136,7 +138,12 @@ def timed(errors, goal):
     for error in errors:
         curve.append((time.perf_counter() - start, error))
         if error <= goal or curve[-1][0] > LIMIT:
-            return curve
+            break
+    return curve
+
+
+def seconds_to(goal, curve):
+    return next((seconds for seconds, error in curve if error <= goal), np.inf)
 
 
 def main():
@@ -146,18 +153,29 @@ def main():
         parts, moments = prepare(folder, settings)
     curves = {"ours, SCG": ours(parts, moments)}
     goal = SLACK * min(error for _, error in curves["ours, SCG"])
-    curves["ours, Adam"] = ours(parts, moments, optimizer="adam", steps=2000)
+
+    def our_adam(steps, rate):
+        return ours(parts, moments, optimizer="adam", steps=steps, learning_rate=rate)
+
+    def fastest(run):
+        return min((run(*schedule) for schedule in SCHEDULES), key=lambda curve: seconds_to(goal, curve))
+
+    curves["ours, Adam"] = fastest(our_adam)
     arrays = [stacked(part, moments, settings) for part in parts]
-    curves["PyTorch, Adam"] = timed(with_torch("adam", arrays, 0), goal)
+    curves["PyTorch, Adam"] = fastest(lambda *schedule: timed(with_torch("adam", arrays, 0, *schedule), goal))
     curves["PyTorch, L-BFGS"] = timed(with_torch("lbfgs", arrays, settings.weight_decay), goal)
     curves["scikit-learn"] = timed(with_sklearn(arrays), goal)
     curvatures(parts, moments, settings)
+    with tempfile.TemporaryDirectory() as folder:
+        jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
+        compilation_cache.set_cache_dir(folder)
+        compilation_cache.reset_cache()
+        fastest(our_adam)
+        curves["ours, Adam, compiled by an earlier run"] = fastest(our_adam)
     for name, curve in curves.items():
         print(
             f"| Best so far, {name} |",
             *(f"{t} s: {min([e for s, e in curve if s <= t], default=1):.4f} |" for t in (5, 10, 20, 40)),
         )
-        reached = next(
-            (f"{seconds:.1f} s" for seconds, error in curve if error <= goal), f"not in {curve[-1][0]:.0f} s"
-        )
+        reached = f"{seconds_to(goal, curve):.2f} s"
         print(f"| To a validation error of {goal:.4f}: {name} | {reached} | best {min(e for _, e in curve):.4f} |")

@@ -17,6 +17,8 @@ from inversion.parallel import cores
 
 GROUPS = ("gradients", "signals", "wav2vec2", "convergence", "commands")
 TRAINING_GROUPS = ("gradients", "convergence")  # run with a JAX device per core, as `inversion train` is
+# A training loop reuses its memory, but glibc would return it after each timed call. This serves the peers too.
+KEEP_MEMORY = {"MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": str(2**31 - 1), "MALLOC_ARENA_MAX": "1"}
 SECONDS_PER_TURN = 0.6
 
 
@@ -57,5 +59,5 @@ if __name__ == "__main__":
         if arguments.here:
             run_group(group)
         else:
-            devices = {"JAX_NUM_CPU_DEVICES": str(cores())} if group in TRAINING_GROUPS else {}
-            subprocess.run([sys.executable, __file__, "--here", group], env=devices | os.environ, check=True)
+            training = {"JAX_NUM_CPU_DEVICES": str(cores())} | KEEP_MEMORY if group in TRAINING_GROUPS else {}
+            subprocess.run([sys.executable, __file__, "--here", group], env=training | os.environ, check=True)

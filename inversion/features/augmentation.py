@@ -33,7 +33,7 @@ def alter(audio: np.ndarray, random: np.random.Generator, strength: float = 1.0)
         spectrum *= np.interp(hertz, [high - 150, high + 150], [1, 0]).astype(np.float32)
     if random.random() < 0.3 * strength**2:
         spectrum *= hertz**2 / (hertz**2 + np.float32(random.uniform(60, 300)) ** 2)
-    tempo = float(np.exp(random.uniform(-0.2, 0.2) * min(2 * strength, 1)))
+    tempo = float(np.exp(random.uniform(-0.2, 0.2) * min(6 * strength, 1)))
     return Altered(fft.irfft(spectrum, size)[: len(audio)], speed, tempo / speed)
 
 

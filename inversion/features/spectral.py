@@ -18,7 +18,7 @@ FLOOR = 1e-7  # of a band's power, relative to the speech level
 _SILENT_LEVEL = 1e-12
 _GATE = 0.1  # frames below this share of the peak amplitude are background
 _CLICK_FRAMES = 4
-_BLOCKS = (128, 512)  # frames per compiled call
+_BLOCK, _BLOCK_STEP = 512, 128  # frames per compiled call; the last call takes a multiple of the second
 _SHORT_BLOCKS = 6
 _HOPS = -(-WINDOW // HOP)  # that one window touches
 
@@ -66,24 +66,26 @@ def analyse(blocks: Iterable[np.ndarray], transform: Callable[[np.ndarray], jax.
         return np.asarray(transform(block[0]))[: block[1]]
 
     pending = _frame_blocks(blocks)
-    # Threads only pay for long audio, and are not started for the rest.
-    return np.concatenate([*map(run, islice(pending, _SHORT_BLOCKS)), *ordered_map(run, pending)])
+    results = [*map(run, islice(pending, _SHORT_BLOCKS))]
+    if len(results) == _SHORT_BLOCKS:  # threads only pay for long audio
+        results += ordered_map(run, pending)
+    return np.concatenate(results)
 
 
 def _frame_blocks(blocks: Iterable[np.ndarray]) -> Iterator[tuple[np.ndarray, int]]:
     pending = np.zeros(0, np.float32)
     for block in blocks:
         pending = pending if len(pending) else np.repeat(block[:1], WINDOW // 2)
-        for first in range(0, len(block), piece := _BLOCKS[-1] * HOP):  # so that long audio is not copied whole
+        for first in range(0, len(block), piece := _BLOCK * HOP):  # so that long audio is not copied whole
             pending = np.concatenate([pending, block[first : first + piece]], dtype=np.float32)
-            if len(pending) >= span(_BLOCKS[-1]):
-                yield pending[: span(_BLOCKS[-1])], _BLOCKS[-1]
+            if len(pending) >= span(_BLOCK):
+                yield pending[: span(_BLOCK)], _BLOCK
                 pending = pending[piece:]
     remaining = (len(pending) - WINDOW // 2) // HOP + 1
-    pending = np.concatenate([pending, np.full(span(_BLOCKS[-1]), pending[-1])])
-    size = _BLOCKS[remaining > 2 * _BLOCKS[0]]
-    for first in range(0, remaining, size):
-        yield pending[first * HOP :][: span(size)], min(size, remaining - first)
+    pending = np.concatenate([pending, np.full(span(_BLOCK_STEP), pending[-1])])
+    for first in range(0, remaining, _BLOCK):
+        frames = min(_BLOCK, remaining - first)
+        yield pending[first * HOP :][: span(-(-frames // _BLOCK_STEP) * _BLOCK_STEP)], frames
 
 
 def speech_level(bands: np.ndarray) -> float:

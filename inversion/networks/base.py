@@ -29,8 +29,10 @@ SEQUENCE_DEFAULTS: dict[str, Any] = {
 SEQUENCE_MODEL_TARGET_DEFAULTS: dict[str, Any] = {
     "window": 5,
     "stride": 1,
-    "steps": 2000,
-    "learning_rate": 6e-3,
+    "optimizer": "muon",
+    "steps": 1500,
+    "learning_rate": 0.01,
+    "weight_decay": 0.2,
     "dropout": 0.02,
     "mixup": 0.0,
     "correlation": 0.0,

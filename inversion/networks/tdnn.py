@@ -26,7 +26,14 @@ _DILATIONS = (1, 2, 4, 8)
 
 
 class TimeDelay(Network):
-    defaults: ClassVar[dict[str, Any]] = SEQUENCE_DEFAULTS | {"hidden": (128,) * 3, "steps": 1000, "ensemble": 7}
+    defaults: ClassVar[dict[str, Any]] = SEQUENCE_DEFAULTS | {
+        "hidden": (128,) * 3,
+        "optimizer": "muon",
+        "steps": 400,
+        "learning_rate": 0.012,
+        "weight_decay": 0.4,
+        "ensemble": 8,
+    }
     model_target_defaults = SEQUENCE_MODEL_TARGET_DEFAULTS
 
     def __init__(self, inputs: int, outputs: int, settings: Settings, random: np.random.Generator) -> None:

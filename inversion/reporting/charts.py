@@ -61,11 +61,12 @@ def learning_figure(histories: Mapping[str, Sequence[Mapping[str, Any]]], width:
     for axes, clock in zip(figure.subplots(2 // columns, columns), ("step", "seconds")):
         for number, (name, history) in enumerate(histories.items()):
             for member in {row["member"] for row in history}:
-                rows = [(row[clock], row["loss"], row["validation"]) for row in history if row["member"] == member]
-                times, loss, validation = np.array(rows).T
+                rows = [row for row in history if row["member"] == member]
+                times, loss, validation = np.array([(row[clock], row["loss"], row["validation"]) for row in rows]).T
+                kept = max((n for n, row in enumerate(rows) if row.get("kept")), default=validation.argmin())
                 legend[f"{name}: validation"] = axes.plot(times, validation, **line_style(number))[0]
                 legend[f"{name}: training"] = axes.plot(times, loss, color=colour(number), lw=0.6, alpha=0.6)[0]
-                axes.plot(times[validation.argmin()], validation.min(), "o", color=colour(number), ms=4)
+                axes.plot(times[kept], validation[kept], "o", color=colour(number), ms=4)
         axes.set_yscale("log")
         low, high = axes.get_ylim()
         axes.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5) if high > 4 * low else "all"))

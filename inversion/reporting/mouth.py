@@ -7,7 +7,6 @@ and the jaw, which is not a tract variable, follows the lips.
 from collections import defaultdict
 from typing import NamedTuple
 
-import jax.numpy as jnp
 import numpy as np
 
 from inversion.channels import TV_NAMES
@@ -135,7 +134,7 @@ def _tongue(variables: np.ndarray, jaw: np.ndarray) -> np.ndarray:
     tip_gap, tip_place, body_gap, body_place = variables.T[2:6]
     centre = polar(WALL_RADIUS_MM - BODY_RADIUS_MM - body_gap, body_place)
     tip = polar(WALL_RADIUS_MM - tip_gap, tip_place)
-    hyoid = np.asarray(pharynx_distances(jnp.asarray(variables), jnp.array([-_HYOID_Y])))[:, 0] - WALL_RADIUS_MM
+    hyoid = pharynx_distances(variables, np.array([-_HYOID_Y]))[:, 0] - WALL_RADIUS_MM
     # The blade leaves the top of the body for a raised tip, and along the tangent for a lowered one.
     towards = tip - centre
     tangent = np.arctan2(*towards[::-1]) + np.arccos(np.minimum(BODY_RADIUS_MM / np.hypot(*towards), 1))

@@ -1,6 +1,7 @@
 """Coupled planning oscillators (Nam, Goldstein and Saltzman 2009)."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 
 import numpy as np
 from scipy import sparse
@@ -15,6 +16,11 @@ def settle(count: int, couplings: Sequence[Coupling]) -> np.ndarray:
     Each pair is pulled together by the sine of its phase error, so locking means that the pulls cancel at every
     oscillator. Quasi-Newton steps on the graph's Laplacian reach that state without integrating the transient.
     """
+    return _settle(count, tuple(couplings)).copy()
+
+
+@lru_cache(64)  # single words have only a few shapes
+def _settle(count: int, couplings: tuple[Coupling, ...]) -> np.ndarray:
     if not couplings:
         return np.zeros(count)
     first, second, lags = (np.array(column) for column in zip(*couplings))

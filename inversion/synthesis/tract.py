@@ -1,6 +1,6 @@
 """The shape of the airway: from the articulators' positions to an area function, in mm and mm²."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -69,16 +69,17 @@ def bend_distances(variables: jax.Array, angles: jax.Array, shape: Shape) -> jax
     return jnp.minimum(to_body(angles), jnp.where(ahead > 0, underside, blade))
 
 
-def pharynx_distances(variables: jax.Array, depths: jax.Array) -> jax.Array:
+def pharynx_distances(variables: Any, depths: Any) -> Any:
     """From the rear wall to the tongue root, at `depths` below the wall's centre."""
-    centre, place = WALL_RADIUS_MM - BODY_RADIUS_MM - variables[:, [4]], jnp.radians(variables[:, [5]])
-    x, y = centre * jnp.cos(place), centre * jnp.sin(place)
+    xp: Any = variables.__array_namespace__()  # NumPy for drawings, which then need no compiling
+    centre, place = WALL_RADIUS_MM - BODY_RADIUS_MM - variables[:, [4]], xp.radians(variables[:, [5]])
+    x, y = centre * xp.cos(place), centre * xp.sin(place)
     # The root leaves the body for the hyoid, which follows the body part of the way.
-    leave = jnp.maximum(12 - y, 0)
-    height = jnp.minimum(y + jnp.minimum(depths, leave), BODY_RADIUS_MM)
-    body = WALL_RADIUS_MM + x - jnp.sqrt(BODY_RADIUS_MM**2 - height**2)
+    leave = xp.maximum(12 - y, 0)
+    height = xp.minimum(y + xp.minimum(depths, leave), BODY_RADIUS_MM)
+    body = WALL_RADIUS_MM + x - xp.sqrt(BODY_RADIUS_MM**2 - height**2)
     hyoid = 19 + 0.7 * x
-    return body + (hyoid - body) * jnp.clip((depths - leave) / (_HYOID_DEPTH - leave), 0, 1)
+    return body + (hyoid - body) * xp.clip((depths - leave) / (_HYOID_DEPTH - leave), 0, 1)
 
 
 def tube(variables: jax.Array, teeth_gap: jax.Array, shape: Shape) -> Tube:

@@ -15,7 +15,7 @@ from inversion.settings import Settings
 _SCG_MINUTES = 30  # beyond this, full-batch steps are too slow to be the default
 _USUAL_MINUTES = 5  # the amount of speech that the networks' own defaults suit
 _AUGMENTED_MINUTES = 240  # copies are not made beyond this much in all, unless asked for
-_MINIBATCH = {"steps": 10_000, "weight_decay": 0.1}  # for the networks whose own defaults are for SCG
+_MINIBATCH = {"steps": 5000, "weight_decay": 0.1}  # for the networks whose own defaults are for SCG
 _SCG = {"steps": 300, "augment": 0, "ensemble": 1}  # and the reverse
 # What fine-tuning cannot change, since the weights depend on it.
 _ARCHITECTURE = ["features", "coefficients", "normalise", "encoder", "layers", "network", "hidden", "window"]
@@ -44,7 +44,7 @@ def choose_settings(
         chosen |= _SCG if optimizer == "scg" else _MINIBATCH
     chosen["optimizer"] = optimizer
     if optimizer != "scg":
-        chosen["steps"] = round(chosen["steps"] * np.clip(np.sqrt(minutes / _USUAL_MINUTES), 1, 8))
+        chosen["steps"] = round(chosen["steps"] * np.clip(np.sqrt(minutes / _USUAL_MINUTES), 1, 16))
     else:
         if given.get("dropout") or given.get("mixup"):
             raise InversionError("SCG needs the same loss at every step, so no dropout or mixup; use --optimizer adam")

@@ -15,6 +15,8 @@ from inversion.training.objective import Dataset, Objective
 from inversion.training.optimisers import OPTIMISERS
 
 _PATIENCE = 80  # SCG iterations without a better validation loss; a learning-rate schedule always runs to its end
+# A validation set of a text or two is noisy, so weights from later in a schedule are kept unless clearly worse.
+_SLACK = 1.1
 _DIVERGED = 1e4  # times the loss of predicting the mean
 _CHECKPOINT_SECONDS = 5
 
@@ -28,14 +30,14 @@ def fit(
     save: Callable[[Checkpoint], None],
     progress: Progress,
 ) -> Checkpoint:
-    """Train one member from each of `starts`, carrying on from `checkpoint`; each keeps its best validation weights."""
+    """Train a member from each of `starts`, carrying on from `checkpoint`; each keeps weights that validate well."""
     settings = objective.settings
     optimiser = OPTIMISERS[settings.optimizer](objective)
     init, advance, validate = jax.jit(optimiser.init), jax.jit(optimiser.advance), jax.jit(objective.loss)
     if settings.optimizer == "scg":
-        round_steps = int(np.clip(2e7 // float(train.scored), 1, 10))
+        round_steps, slack = int(np.clip(2e7 // float(train.scored), 1, 10)), 1.0
     else:
-        round_steps = int(np.clip(settings.steps // 20, 1, 2000))
+        round_steps, slack = int(np.clip(settings.steps // 20, 1, 2000)), _SLACK
     saved = time.monotonic()
     try:
         for member in range(len(checkpoint.finished), len(starts)):
@@ -56,7 +58,8 @@ def fit(
                 row |= {"validation": float(validate(weights, validation)), "seconds": time.monotonic() - clock}
                 if not (row["loss"] < _DIVERGED and np.isfinite(row["validation"])):
                     raise Diverged(f"training diverged by step {last} (loss {loss:.3g}); lower --learning-rate")
-                if all(row["validation"] < earlier["validation"] for earlier in history):
+                row["kept"] = all(row["validation"] < slack * earlier["validation"] for earlier in history)
+                if row["kept"]:
                     best = np.asarray(weights)
                 history.append(row)
                 current = [best, *map(np.asarray, jax.tree.leaves((weights, state)))]
