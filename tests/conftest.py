@@ -16,6 +16,15 @@ def real_data():
 
 
 @pytest.fixture
+def full_precision():
+    """For parts that are called directly, so that a GPU would round their products as it may in training."""
+    import jax
+
+    with jax.default_matmul_precision("highest"):
+        yield
+
+
+@pytest.fixture
 def cli(capsys):
     """Run a command in this process; returns its exit status and everything it printed."""
     from inversion.cli import main

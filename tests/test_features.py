@@ -48,7 +48,7 @@ def test_gain_offset_and_silence_leave_features_alone(speech, normalise):
     np.testing.assert_allclose(altered[3:-3], front_end([speech]).values[3:-3], atol=0.02)
 
 
-def test_learned_features_start_as_mfcc(speech):
+def test_learned_features_start_as_mfcc(speech, full_precision):
     learned, fixed = (FRONT_ENDS[name](Settings()) for name in ("learned", "mfcc"))
     np.testing.assert_allclose(learned.adapter()(learned([speech]).values), fixed([speech]).values, atol=0.02)
 

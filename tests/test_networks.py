@@ -65,7 +65,7 @@ def test_ar_stays_bounded_for_ten_minutes_even_with_wild_feedback():
 
 
 @pytest.mark.parametrize("backwards", [False, True])
-def test_gru_and_its_gradient_equal_flaxs_cell(backwards):
+def test_gru_and_its_gradient_equal_flaxs_cell(backwards, full_precision):
     random = np.random.default_rng(0)
     ours, x = Gru(3, 4, backwards, random), random.standard_normal((6, 2, 3), np.float32)
     cell = nnx.GRUCell(3, 4, rngs=nnx.Rngs(0))
@@ -130,7 +130,7 @@ def test_the_phone_loss_is_the_cross_entropy_of_the_labelled_frames():
     assert jax.jit(objective.loss)(objective.initial, dataset) == pytest.approx(expected, rel=1e-4)
 
 
-def test_muon_orthogonalises_hidden_matrices_and_leaves_the_rest_to_adam():
+def test_muon_orthogonalises_hidden_matrices_and_leaves_the_rest_to_adam(full_precision):
     objective = Objective(*mapper("tdnn"))
     direction = MinibatchMuon(objective).direction
     gradient = np.random.default_rng(0).standard_normal(len(objective.initial), np.float32)
