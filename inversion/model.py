@@ -111,18 +111,15 @@ class Model:
     ) -> list[Estimate]:
         outputs = network_outputs(self.ensemble, self.front_end, features)
         variances = [self.noise.variance(output, clarity_cues(f.log_bands)) for output, f in zip(outputs, features)]
-        observations, scale = outputs, self.scaling.deviation
+        posteriors, scale = self.noise.smooth(outputs, variances), self.scaling.deviation
         origins = [self.scaling.origin(speaker) for speaker in speakers]
         if measured:
             values, deviation = measured
             differences = np.ma.masked_invalid(values - (origins[0] + scale * outputs[0]))
             origins[0] = origins[0] + differences.mean(axis=0).filled(0).astype(np.float32)
-            observation, variance = fuse(
-                outputs[0], variances[0], (values - origins[0]) / scale, (deviation / scale) ** 2
-            )
-            observations, variances = [observation], [variance]
+            posteriors = [fuse(*posteriors[0], (values - origins[0]) / scale, deviation / scale)]
         estimates = []
-        for f, output, origin, posterior in zip(features, outputs, origins, self.noise.smooth(observations, variances)):
+        for f, output, origin, posterior in zip(features, outputs, origins, posteriors):
             speech = speech_frames(f.log_bands)
             raw, smoothed, deviation = origin + scale * output, origin + scale * posterior[0], scale * posterior[1]
             estimates.append(Estimate(self.channels, raw, smoothed, deviation, speech, self._warnings(f, speech)))

@@ -15,6 +15,8 @@ PERIOD = 1 / FRAME_RATE
 _CUTOFFS_HERTZ = np.array([2, 3, 4.5, 6.5, 9, 13, 18, 26, 40, 80])  # tried for each channel
 _RIDGE = 0.05
 _LOG_RANGE = 3.0  # the variance stays within this many e-folds of its usual value
+_PIECE_FRAMES = 500  # errors are alike throughout an utterance, or this much of a long one
+_ERROR_HERTZ = 3.0  # most of an acoustic estimate's error lies below this
 
 
 @dataclass(frozen=True)
@@ -34,11 +36,20 @@ class NoiseModel:
 
 
 def fuse(
-    estimate: np.ndarray, variance: np.ndarray, measured: np.ndarray, measured_variance: np.ndarray
+    estimate: np.ndarray, deviation: np.ndarray, measured: np.ndarray, measured_deviation: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The one observation that is worth two independent ones. NaN in `measured` leaves the estimate as it is."""
-    gain = np.where(np.isnan(measured), 0, variance / (variance + measured_variance))
-    return estimate + gain * np.nan_to_num(measured - estimate), variance * np.maximum(1 - gain, 1e-9)
+    """The mean and deviation of a smoothed estimate (frames, channels), given noisy measurements with NaN for gaps.
+
+    The estimate errs slowly and a measurement from frame to frame, so the smoother tracks the estimate's error, in
+    units of its deviation. Observing 0 at every frame, with these noise levels, gives that error a variance of 1.
+    """
+    cutoff = 2 * np.pi * _ERROR_HERTZ
+    prior_precision, drift = PERIOD * cutoff / 8**0.5, np.full(estimate.shape[1], 8**0.5 * cutoff**3)
+    precision = np.where(np.isnan(measured), 0, (deviation / measured_deviation) ** 2)
+    variance = 1 / (prior_precision + precision)
+    observed = variance * precision * np.nan_to_num((measured - estimate) / deviation)
+    [(error, remaining)] = smooth_tracks([observed], [variance], drift, PERIOD)
+    return estimate + deviation * error, deviation * np.where(precision.any(axis=0), np.minimum(remaining, 1), 1)
 
 
 def fit_noise(outputs: list[np.ndarray], cues: list[np.ndarray], targets: list[np.ndarray], clean: int) -> NoiseModel:
@@ -67,7 +78,9 @@ def fit_noise(outputs: list[np.ndarray], cues: list[np.ndarray], targets: list[n
     errors, deviations = smoothed(drift)
     ratios = [column[~np.isnan(column)] for column in (np.abs(errors) / deviations).T]
     widening = np.array([np.quantile(r, COVERAGE) / INTERVAL_DEVIATIONS if len(r) else 1 for r in ratios]) ** 2
-    widening = np.maximum(widening, 1e-3)
+    # As in any prediction interval, a fit to few pieces makes new errors look smaller than they are.
+    pieces = sum(-(-len(output) // _PIECE_FRAMES) for output in outputs)
+    widening = np.maximum(widening * (1 + 1 / pieces), 1e-3)
     return NoiseModel(weights, (usual + np.log(widening)).astype(np.float32), (drift * widening).astype(np.float32))
 
 

@@ -57,6 +57,28 @@ def test_fitted_noise_finds_the_variance_and_covers_new_data():
     assert errors.std() < 0.5 * (np.array(outputs) - truths).std()
 
 
-def test_fusion_weights_by_precision():
-    value, variance = fuse(np.array([0.0, 1]), np.array([1.0, 1]), np.array([4, np.nan]), np.array([3.0, 3]))
-    np.testing.assert_allclose([value, variance], [[1, 1], [0.75, 1]])
+def test_fusion_equals_a_dense_solve_with_slowly_varying_errors():
+    random = np.random.default_rng(0)
+    estimate, deviation = random.standard_normal((300, 2)), random.uniform(0.5, 1, (300, 2))
+    measured = estimate + random.standard_normal((300, 2))
+    measured[120:180, 0] = measured[:, 1] = np.nan
+    mean, spread = fuse(estimate, deviation, measured, np.array([0.7, 1]))
+    # White noise through a second-order Butterworth filter at 3 Hz has this covariance.
+    lag, seen = 2 * np.pi * 3 / 2**0.5 * 0.01 * np.abs(np.subtract.outer(*[range(300)] * 2)), ~np.isnan(measured[:, 0])
+    prior = np.exp(-lag) * (np.cos(lag) + np.sin(lag)) * np.outer(deviation[:, 0], deviation[:, 0])
+    gain = np.linalg.solve(prior[seen][:, seen] + 0.49 * np.eye(seen.sum()), prior[seen]).T
+    expected = estimate[:, 0] + gain @ (measured - estimate)[seen, 0], np.sqrt(np.diag(prior - gain @ prior[seen]))
+    np.testing.assert_allclose([mean[30:-30, 0], spread[30:-30, 0]], np.array(expected)[:, 30:-30], atol=0.005)
+    np.testing.assert_array_equal([mean[:, 1], spread[:, 1]], [estimate[:, 1], deviation[:, 1]])
+
+
+def test_intervals_fitted_on_few_utterances_still_cover_new_ones():
+    random, covered, cues = np.random.default_rng(0), [], np.zeros((24, 100, 3))
+    for _ in range(30):
+        truths = np.sin(np.arange(100)[:, None] / 8 + random.uniform(0, 6, (24, 1, 2)))
+        offsets, wander = random.normal(0, 0.1, (2, 24, 1, 2))
+        outputs = (truths + offsets + 2 * wander * np.sin(np.arange(100)[:, None] / 5)).astype("f")
+        noise = fit_noise(list(outputs[:8]), list(cues[:8]), list(truths[:8]), clean=8)
+        smoothed = np.array(noise.smooth(list(outputs), [noise.variance(*pair) for pair in zip(outputs, cues)]))[8:]
+        covered.append(np.mean(np.abs(smoothed[:, 0] - truths[8:]) < 1.6449 * smoothed[:, 1]))
+    assert np.mean(covered) == pytest.approx(0.9, abs=0.02)
