@@ -98,6 +98,19 @@ def test_a_run_is_not_replaced_unasked(cli, small_corpus, small_run):
         assert status == 1 and cause in printed and (small_run / "model.safetensors").read_bytes() == before
 
 
+def test_resuming_notices_new_targets_for_the_same_audio(small_corpus, tmp_path):
+    def train(shift):
+        utterances = (
+            replace(u, tracks=replace(u.tracks, values=u.tracks.values + shift)) for u in inversion.Corpus(small_corpus)
+        )
+        write_corpus(tmp_path / "words.h5", utterances, overwrite=True)
+        return inversion.train(tmp_path / "words.h5", tmp_path / "run", hidden=(32,), steps=2, resume=True)
+
+    assert train(0).settings == train(0).settings
+    with pytest.raises(inversion.InversionError, match="other data or settings"):
+        train(1)
+
+
 def test_replacing_a_run_removes_its_scores_and_nothing_else(small_corpus, small_run, tmp_path):
     run = shutil.copytree(small_run, tmp_path / "run")
     (run / "results").mkdir(exist_ok=True)

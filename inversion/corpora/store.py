@@ -19,6 +19,7 @@ from inversion.files import PathLike, atomic, refuse_existing
 FORMAT = "inversion corpus"
 FORMAT_VERSION = 1
 _FULL_SCALE = 32767
+_DIGEST_ROWS = 1 << 16
 
 
 @dataclass(frozen=True)
@@ -74,6 +75,17 @@ class Corpus:
     def fingerprint(self) -> str:
         """The same for the same utterances, wherever the file lies."""
         return hashlib.sha256(repr([(e.name, e.audio_digest) for e in self.entries]).encode()).hexdigest()[:16]
+
+    def targets_digest(self) -> str:
+        """Changes with the channels, their values and timing, or the labels, which `fingerprint` ignores."""
+        digest = hashlib.sha256(repr((self.channels, self.entries)).encode())
+        try:
+            for first in range(0, len(self._tracks), _DIGEST_ROWS):
+                digest.update(self._tracks[first : first + _DIGEST_ROWS].tobytes())
+            digest.update(b"".join(self._labels[()]))
+        except OSError as error:
+            raise InversionError(f"{self.path}: the corpus is damaged ({error})") from None
+        return digest.hexdigest()
 
     def __getitem__(self, index: int) -> Utterance:
         return self.read(self.entries[index])

@@ -115,8 +115,9 @@ def _record(corpora: Sequence[Corpus], splits: Sequence[Split], settings: Settin
         }
         for corpus, split in zip(corpora, splits)
     ]
+    plan = [asdict(settings), parts, [corpus.targets_digest() for corpus in corpora], bool(parent)]
     return {
-        "plan": hashlib.sha256(json.dumps([asdict(settings), parts, bool(parent)]).encode()).hexdigest(),
+        "plan": hashlib.sha256(json.dumps(plan).encode()).hexdigest(),
         "settings": asdict(settings),
         "parent": parent and str(parent),
         "corpora": [{"path": str(corpus.path.resolve()), **part} for corpus, part in zip(corpora, parts)],
