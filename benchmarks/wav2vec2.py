@@ -8,15 +8,22 @@ import torch
 import transformers
 
 from inversion.features.audio import SAMPLE_RATE
-from inversion.features.wav2vec2 import DEFAULT_CHECKPOINT, Encoder
+from inversion.features.wav2vec2 import DEFAULT_CHECKPOINT, Encoder, prefers_bfloat16
 
 LAYERS = (2, 3, 4, 5)
 TOLERANCE = 1e-3
+ROUNDED_TOLERANCE = 0.05  # of the features' norm
 
 
 def rows():
-    encoder = Encoder.load(DEFAULT_CHECKPOINT, LAYERS)
-    peer = transformers_encoder(DEFAULT_CHECKPOINT, LAYERS)
+    yield from rows_at(torch.float32, check)
+    if prefers_bfloat16():
+        yield from rows_at(torch.bfloat16, check_rounded)
+
+
+def rows_at(dtype, check):
+    encoder = Encoder.load(DEFAULT_CHECKPOINT, LAYERS, dtype == torch.bfloat16)
+    peer = transformers_encoder(DEFAULT_CHECKPOINT, LAYERS, dtype)
     generator = np.random.default_rng(0)
     workloads = {
         "8 utterances of 2 to 6 s": [buzz(seconds, generator) for seconds in generator.uniform(2, 6, 8)],
@@ -26,7 +33,12 @@ def rows():
         peers = {"transformers": partial(in_turn, peer, utterances)}
         if len(utterances) > 1:
             peers["transformers, an utterance a core"] = partial(torch_side_by_side, peer, utterances)
-        yield f"wav2vec2 layers 2 to 5, {name}", partial(side_by_side, encoder.encode, utterances), peers, check
+        yield (
+            f"wav2vec2 layers 2 to 5, {dtype}, {name}",
+            partial(side_by_side, encoder.encode, utterances),
+            peers,
+            check,
+        )
 
 
 def buzz(seconds, generator):
@@ -36,16 +48,16 @@ def buzz(seconds, generator):
     return (0.3 * sawtooth * np.sin(9 * times) ** 2 + generator.normal(0, 0.003, len(times))).astype(np.float32)
 
 
-def transformers_encoder(checkpoint, layers):
+def transformers_encoder(checkpoint, layers, dtype):
     prepare = transformers.Wav2Vec2FeatureExtractor.from_pretrained(checkpoint)
-    model = transformers.Wav2Vec2Model.from_pretrained(checkpoint).eval()
+    model = transformers.Wav2Vec2Model.from_pretrained(checkpoint).eval().to(dtype)
     del model.encoder.layers[max(layers) :]
 
     @torch.inference_mode()
     def encode(audio):
         values = prepare(audio, sampling_rate=SAMPLE_RATE, return_tensors="pt").input_values
-        states = model(values, output_hidden_states=True).hidden_states
-        return torch.stack([states[layer][0] for layer in layers], dim=1).numpy()
+        states = model(values.to(dtype), output_hidden_states=True).hidden_states
+        return torch.stack([states[layer][0] for layer in layers], dim=1).float().numpy()
 
     return encode
 
@@ -71,3 +83,8 @@ def torch_side_by_side(encode, utterances):
 def check(ours, theirs):
     for our_features, their_features in zip(ours, theirs, strict=True):
         np.testing.assert_allclose(our_features, their_features, rtol=0, atol=TOLERANCE)
+
+
+def check_rounded(ours, theirs):
+    ours, theirs = np.concatenate(ours), np.concatenate(theirs)
+    assert np.square(ours - theirs).sum() < ROUNDED_TOLERANCE**2 * np.square(theirs).sum()

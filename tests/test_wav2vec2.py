@@ -11,7 +11,7 @@ from safetensors.numpy import save_file
 from scipy.special import erf, softmax
 
 from inversion.errors import InversionError
-from inversion.features.wav2vec2 import Encoder
+from inversion.features.wav2vec2 import Encoder, prefers_bfloat16
 
 CHANNELS, WIDTH, INNER, HEADS, GROUPS, DEPTH = 6, 8, 12, 2, 2, 2
 TAPS, STRIDES = (10, 3, 2), (5, 2, 2)
@@ -131,6 +131,17 @@ def base(tmp_path_factory):
 def test_matches_the_reference(base, samples):
     audio = noise(samples)
     np.testing.assert_allclose(base.encoder.encode(audio), reference(base.weights, audio), atol=1e-4)
+
+
+def test_bfloat16_stays_near_the_reference_and_has_its_own_cache(base):
+    rounded, audio = Encoder.load(base.folder, [0, 1, 2], bfloat16=True), noise(650)
+    expected = reference(base.weights, audio)
+    assert 1e-4 < np.linalg.norm(rounded.encode(audio) - expected) / np.linalg.norm(expected) < 0.02
+    assert rounded.fingerprint != base.encoder.fingerprint
+
+
+def test_asking_for_full_precision_turns_bfloat16_off(full_precision):
+    assert not prefers_bfloat16()
 
 
 def test_the_stable_layout_matches_the_reference(tmp_path):

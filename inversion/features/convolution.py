@@ -8,7 +8,9 @@ from flax import nnx
 
 
 def matmul(left: jax.Array, right: jax.Array) -> jax.Array:
-    """In full float32, which is not the default on a GPU."""
+    """In full float32, which is not the default on a GPU. A bfloat16 `right` rounds `left` too, but not the sums."""
+    if right.dtype == jnp.bfloat16:
+        return jnp.matmul(left.astype(right.dtype), right, preferred_element_type=jnp.float32)
     return jnp.matmul(left, right, precision="highest")
 
 

@@ -6,7 +6,7 @@ from functools import cache
 
 import numpy as np
 
-from inversion.features.wav2vec2 import Encoder
+from inversion.features.wav2vec2 import Encoder, prefers_bfloat16
 from inversion.files import atomic, cache_folder
 
 _loading = threading.Lock()
@@ -16,7 +16,7 @@ _load = cache(Encoder.load)
 def encode(checkpoint: str, layers: tuple[int, ...], audio: np.ndarray, times: np.ndarray, keep: bool) -> np.ndarray:
     """Float16 rows of (layers * width) nearest to `times`, which are one encoder hop apart from 0."""
     with _loading:
-        encoder = _load(checkpoint, layers)
+        encoder = _load(checkpoint, layers, prefers_bfloat16())
     path = cache_folder() / "features" / encoder.fingerprint / f"{hashlib.sha256(audio.tobytes()).hexdigest()}.npy"
     if path.exists():
         return np.load(path)

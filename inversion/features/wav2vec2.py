@@ -2,7 +2,10 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from functools import cache
+from pathlib import Path
 
+import jax
 import numpy as np
 from flax import nnx
 
@@ -20,13 +23,24 @@ _PIECE = _BUCKETS[-1]
 _CONTEXT = 96  # computed, then dropped, on each side of a cut in long audio
 
 
+def prefers_bfloat16() -> bool:
+    """On Intel's AMX matrix units, unless JAX has been told which precision to use."""
+    return jax.config.jax_default_matmul_precision is None and jax.default_backend() == "cpu" and _has_amx()
+
+
+@cache
+def _has_amx() -> bool:
+    description = Path("/proc/cpuinfo")
+    return description.exists() and "amx_bf16" in description.read_text()
+
+
 class Encoder(nnx.Module):
     """Turns 16 kHz audio into the chosen layers' features. One encoder may serve several threads at once.
 
     Frame i covers `window` samples from sample `i * hop`. In the published models these are 400 and 320, so there
     are 50 frames a second and frame i is centred on 0.0125 + 0.02 i seconds; `frame_times` gives these times.
 
-    `fingerprint` changes with the weights that are used, their settings and the choice of layers.
+    `fingerprint` changes with the weights that are used, their settings and precision, and the choice of layers.
 
     >>> encoder = Encoder.load("facebook/wav2vec2-base-960h", layers=[2, 3, 4])
     >>> encoder.encode(np.zeros(16_000)).shape
@@ -52,13 +66,14 @@ class Encoder(nnx.Module):
         self.fingerprint = checkpoint.digest.hexdigest()[:32]
 
     @classmethod
-    def load(cls, checkpoint: PathLike, layers: Sequence[int]) -> "Encoder":
+    def load(cls, checkpoint: PathLike, layers: Sequence[int], bfloat16: bool = False) -> "Encoder":
         """From a folder, or else a Hugging Face model, which is downloaded the first time.
 
         Layer n is `hidden_states[n]` in `transformers`: 0 is the transformer's input. Higher layers are not read.
         The norm that follows the last layer of a stable-layer-norm model is not applied.
+        `bfloat16` rounds the factors of the large products, which is faster where `prefers_bfloat16()`.
         """
-        return cls(Checkpoint(checkpoint), layers)
+        return cls(Checkpoint(checkpoint, bfloat16), layers)
 
     def frame_count(self, samples: int) -> int:
         """Audio shorter than one window is padded to give one frame."""

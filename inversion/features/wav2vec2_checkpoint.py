@@ -8,6 +8,7 @@ from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any
 
+import jax.numpy as jnp
 import numpy as np
 import safetensors
 
@@ -49,7 +50,8 @@ class Config:
 class Checkpoint:
     """Reads tensors one at a time, so that unused layers cost nothing, and hashes what it has read."""
 
-    def __init__(self, source: PathLike) -> None:
+    def __init__(self, source: PathLike, bfloat16: bool = False) -> None:
+        self.bfloat16 = bfloat16
         folder = _locate(os.fspath(source))
         self.config = _read_config(folder)
         self._path = folder / _WEIGHTS
@@ -61,7 +63,7 @@ class Checkpoint:
             raise InversionError(f"{self._path}: not a safetensors file, or damaged: {error}") from None
         stored_names = self._file.keys()
         self._names = {_canonical(name): name for name in stored_names}
-        self.digest = hashlib.sha256(repr(self.config).encode())
+        self.digest = hashlib.sha256(repr((self.config, bfloat16)).encode())
 
     def tensor(self, name: str, *shape: int) -> np.ndarray:
         if name not in self._names:
@@ -73,6 +75,10 @@ class Checkpoint:
             raise InversionError(f"{self._path}: {name} contains NaN or infinite values")
         self.digest.update(tensor.data)
         return tensor
+
+    def kernel(self, name: str, *shape: int) -> np.ndarray:
+        """The weights of a large product, which may be rounded."""
+        return self.tensor(name, *shape).astype(jnp.bfloat16 if self.bfloat16 else np.float32, copy=False)
 
 
 def _canonical(name: str) -> str:

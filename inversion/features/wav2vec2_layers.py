@@ -24,7 +24,7 @@ def gelu(x: jax.Array) -> jax.Array:
 
 class Linear(nnx.Module):
     def __init__(self, checkpoint: Checkpoint, name: str, inputs: int, outputs: int) -> None:
-        self.kernel = parameter(checkpoint.tensor(f"{name}.weight", outputs, inputs).T)
+        self.kernel = parameter(checkpoint.kernel(f"{name}.weight", outputs, inputs).T)
         self.bias = parameter(checkpoint.tensor(f"{name}.bias", outputs))
 
     def __call__(self, x: jax.Array) -> jax.Array:
@@ -48,9 +48,10 @@ class ConvolutionLayer(nnx.Module):
         config, name = checkpoint.config, f"feature_extractor.conv_layers.{index}"
         inputs, outputs = (1, *config.conv_dim)[index : index + 2]
         taps, stride = config.conv_kernel[index], config.conv_stride[index]
-        kernel = checkpoint.tensor(f"{name}.conv.weight", outputs, inputs, taps)
-        # Later layers have too few rows to repay the longer compilation.
-        saves_work = (taps, stride) == (3, 2) and index <= 2
+        # The first layer subtracts nearly equal samples, so it is never rounded.
+        kernel = (checkpoint.kernel if index else checkpoint.tensor)(f"{name}.conv.weight", outputs, inputs, taps)
+        # Later layers have too few rows to repay the longer compilation, and bfloat16 products are too cheap.
+        saves_work = (taps, stride) == (3, 2) and index <= 2 and not checkpoint.bfloat16
         self.convolve = HalvingConvolution(kernel) if saves_work else StridedConvolution(kernel, stride)
         self.bias = parameter(checkpoint.tensor(f"{name}.conv.bias", outputs)) if config.conv_bias else None
         per_frame = config.feat_extract_norm == "layer"
