@@ -24,14 +24,14 @@ _CONTEXT = 96  # computed, then dropped, on each side of a cut in long audio
 
 
 def prefers_bfloat16() -> bool:
-    """On Intel's AMX matrix units, unless JAX has been told which precision to use."""
-    return jax.config.jax_default_matmul_precision is None and jax.default_backend() == "cpu" and _has_amx()
+    """On processors that multiply in bfloat16, unless JAX has been told which precision to use."""
+    return jax.config.jax_default_matmul_precision is None and jax.default_backend() == "cpu" and _has_bfloat16()
 
 
 @cache
-def _has_amx() -> bool:
+def _has_bfloat16() -> bool:
     description = Path("/proc/cpuinfo")
-    return description.exists() and "amx_bf16" in description.read_text()
+    return description.exists() and "avx512_bf16" in description.read_text()
 
 
 class Encoder(nnx.Module):
