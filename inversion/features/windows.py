@@ -4,7 +4,8 @@ Windows are gathered a few rows at a time, so they are never all in memory, and 
 an utterance.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -25,16 +26,17 @@ def padded_length(frames: int, stride: int) -> int:
     return -(-frames // stride) * stride
 
 
-def lay_tape(features: Sequence[np.ndarray], stride: int) -> Tape:
-    lengths = np.array([len(part) for part in features])
+def lay_tape(features: Iterable[np.ndarray], stride: int) -> Tape:
+    # Grown in place: the memory of many small arrays, kept until they are joined, never goes back to the system.
+    laid, lengths, first = bytearray(), [], next(others := iter(features))
+    for part in chain([first], others):
+        laid += part.astype(first.dtype, copy=False).tobytes()
+        laid += bytes(-len(part) % stride * first.shape[1] * first.itemsize)
+        lengths.append(len(part))
     room = np.array([padded_length(length, stride) for length in lengths])
-    starts = np.cumsum(room) - room
-    values = np.zeros((room.sum(), features[0].shape[1]), features[0].dtype)
-    for start, part in zip(starts, features):
-        values[start : start + len(part)] = part
-    return Tape(
-        values, np.repeat(starts, room).astype(np.int32), np.repeat(starts + lengths - 1, room).astype(np.int32)
-    )
+    starts = (np.cumsum(room) - room).astype(np.int32)
+    values = np.frombuffer(laid, first.dtype).reshape(-1, first.shape[1])
+    return Tape(values, np.repeat(starts, room), np.repeat(starts + np.array(lengths, np.int32) - 1, room))
 
 
 def window_offsets(settings: Settings) -> np.ndarray:

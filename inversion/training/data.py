@@ -1,6 +1,6 @@
 """From corpora to the tapes that training reads. Each process reads only its own devices' utterances."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -62,21 +62,27 @@ def load_shards(
         tier = utterance.labels.get("phone", ()) if settings.phone_loss else ()
         return values, utterance.tracks.at(times, names), phone_classes(tier, times)
 
-    shards, done = [], 0
-    for share in shares:
-        features, targets, phones = [], [], []
-        # A device with nothing to do still needs arrays of the right shape: it gets one utterance, masked.
-        for values, wanted, classes in ordered_map(prepare, share or jobs[:1]):
-            padding = padded_length(len(values), settings.stride) - len(values)
-            features.append(values)
-            targets.append(np.concatenate([wanted, np.full((padding, len(names)), np.nan, np.float32)]))
-            phones.append(np.append(classes, np.full(padding, UNLABELLED, np.int8)))
-            progress(stage, done := done + bool(share), sum(map(len, shares)))
+    done = 0
+
+    def load(share: list[tuple[int, int]]) -> Shard:
+        targets, phones = [], []
+
+        def features() -> Iterator[np.ndarray]:
+            nonlocal done
+            # A device with nothing to do still needs arrays of the right shape: it gets one utterance, masked.
+            for values, wanted, classes in ordered_map(prepare, share or jobs[:1]):
+                padding = padded_length(len(values), settings.stride) - len(values)
+                targets.append(np.concatenate([wanted, np.full((padding, len(names)), np.nan, np.float32)]))
+                phones.append(np.append(classes, np.full(padding, UNLABELLED, np.int8)))
+                progress(stage, done := done + bool(share), sum(map(len, shares)))
+                yield values
+
+        tape = lay_tape(features(), settings.stride)
         lengths, mouths = [len(part) for part in targets], [sources[number].mouth for number, _ in share or jobs[:1]]
         joined = np.concatenate(targets) if share else targets[0] * np.nan
-        targets.clear()
-        shards.append(Shard(lay_tape(features, settings.stride), joined, lengths, mouths, np.concatenate(phones)))
-    return shards
+        return Shard(tape, joined, lengths, mouths, np.concatenate(phones))
+
+    return [load(share) for share in shares]
 
 
 def feature_moments(shards: Sequence[Shard], front_end: FrontEnd) -> tuple[np.ndarray, np.ndarray]:
