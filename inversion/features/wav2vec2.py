@@ -25,7 +25,7 @@ _CONTEXT = 96  # computed, then dropped, on each side of a cut in long audio
 
 def prefers_bfloat16() -> bool:
     """On processors that multiply in bfloat16, unless JAX has been told which precision to use."""
-    return jax.config.jax_default_matmul_precision is None and jax.default_backend() == "cpu" and _has_bfloat16()
+    return jax.default_matmul_precision.value is None and jax.default_backend() == "cpu" and _has_bfloat16()
 
 
 @cache
