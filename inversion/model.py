@@ -229,9 +229,9 @@ def locate_model(source: PathLike) -> Path:
 
 
 def network_outputs(ensemble: Ensemble, front_end: FrontEnd, features: Sequence[Features]) -> list[np.ndarray]:
-    """Standardised outputs on every 10 ms frame. A coarse stride is run from each of its phases, and averaged."""
+    """Standardised outputs on every 10 ms frame. A stride is run from each of its phases, and averaged."""
     hop, stride = front_end.hop, ensemble.settings.stride
-    phases = range(stride if stride > 2 else 1)
+    phases = range(stride if ensemble.settings.lookahead_ms is None else 1)  # a causal net runs as it does in a stream
     shifts = [[min(phase, len(f.values) - 1) for phase in phases] for f in features]
     outputs = iter(ensemble([f.values[shift:] for f, own in zip(features, shifts) for shift in own]))
     rows = ((np.arange(len(f.log_bands)) - f.first) / hop for f in features)

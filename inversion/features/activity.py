@@ -8,7 +8,8 @@ from inversion.features.spectral import BANDS, FLOOR
 NOISE_MEMORY = 100  # frames over which the quietest one stands for the noise
 _CUE_DECIBELS = 20  # one unit of a cue
 _DECIBEL = np.log(10) / 10
-_DIGITAL_SILENCE = np.log(1.5 * BANDS * FLOOR) / _DECIBEL
+_PADDING_POWER = 0.5 * BANDS * FLOOR  # at most, relative to the speech level
+_DIGITAL_SILENCE = np.log(_PADDING_POWER + BANDS * FLOOR) / _DECIBEL
 _PAUSE = 15  # frames; a shorter quiet stretch is a stop consonant
 _BACKGROUND_RISE = 0.05  # dB a frame, at most
 _EDGE = 3  # frames of weak speech on each side of what is loud enough to be sure of
@@ -19,14 +20,21 @@ def loudness(log_bands: np.ndarray) -> np.ndarray:
     return np.log(np.einsum("tb->t", np.exp(log_bands))) / _DECIBEL
 
 
-def sounding_span(log_bands: np.ndarray) -> slice:
-    """The frames that are left without a second or more of digital silence at either end."""
-    sounding = np.flatnonzero(loudness(log_bands) > _DIGITAL_SILENCE)
-    if len(sounding) < _PAUSE:
+def sounding_span(bands: np.ndarray, level: float) -> slice:
+    """The frames that are left without a second or more of silence at either end."""
+    power = np.einsum("tb->t", bands) / level
+    if np.count_nonzero(power > _PADDING_POWER) < _PAUSE:
         return slice(0, None)
-    # The outermost frames only touch the sound with their window's edge.
-    first, stop = int(sounding[0]) + 1, int(sounding[-1])
-    return slice(first if first > FRAME_RATE else 0, stop if len(log_bands) - stop > FRAME_RATE else None)
+    return slice(_padding(power), len(power) - _padding(power[::-1]))
+
+
+def _padding(power: np.ndarray) -> int:
+    """Leading frames to drop. Each silence ends where its own level does, so padding takes no background with it."""
+    cut = 0
+    while (loudest := power[cut : cut + FRAME_RATE].max()) <= _PADDING_POWER:
+        # The first louder frame only touches the sound with its window's edge.
+        cut += int(np.argmax(power[cut:] > min(2 * loudest, _PADDING_POWER))) + 1
+    return cut
 
 
 def speech_frames(log_bands: np.ndarray) -> np.ndarray:

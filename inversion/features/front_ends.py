@@ -37,8 +37,8 @@ class FrontEnd:
     def __call__(self, blocks: Iterable[np.ndarray], reusable: bool = False) -> Features:
         """`reusable` says that the same audio is likely to come again, so slow features are worth keeping."""
         bands = spectral.analyse(blocks)
-        log_bands = spectral.log_relative(bands, self._level(bands))
-        span = slice(0, None) if self.settings.normalise == "causal" else sounding_span(log_bands)
+        log_bands = spectral.log_relative(bands, level := self._level(bands))
+        span = slice(0, None) if self.settings.normalise == "causal" else sounding_span(bands, float(level))
         return Features(self.from_bands(log_bands[span]), log_bands, span.start)
 
     def from_bands(self, log_bands: np.ndarray) -> np.ndarray:
