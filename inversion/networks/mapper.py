@@ -15,8 +15,8 @@ from inversion.networks import network_class
 from inversion.parallel import ordered_map
 from inversion.settings import Settings
 
-# (steps, rows) of one compiled call: for a short utterance, for more, and for much more in a recurrent net.
-_SHAPES = ((256, 1), (1024, 1), (1024, 4))
+# (steps, rows) of one compiled call: for short utterances, for more, and for much more in a recurrent net.
+_SHAPES = ((256, 1), (512, 1), (1024, 1), (1024, 4))
 
 
 class Mapper(nnx.Module):
