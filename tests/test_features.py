@@ -5,7 +5,7 @@ from scipy import fft, signal
 
 import inversion
 from inversion.features import spectral
-from inversion.features.activity import speech_frames
+from inversion.features.activity import sounding_span, speech_frames
 from inversion.features.audio import ClipMeter, conform_audio, frame_count, read_audio
 from inversion.features.augmentation import alter
 from inversion.features.front_ends import FRONT_ENDS
@@ -46,6 +46,13 @@ def test_gain_offset_and_silence_leave_features_alone(speech, normalise):
     front_end = FRONT_ENDS["logmel"](Settings(normalise=normalise))
     altered = front_end([np.pad(speech, 8000) / 30 + 0.01]).values[50:-50]
     np.testing.assert_allclose(altered[3:-3], front_end([speech]).values[3:-3], atol=0.02)
+
+
+def test_padding_is_cut_without_the_faint_background_beside_it():
+    faint, loud = np.full(40, 1e-8), np.ones(20)
+    assert sounding_span(np.r_[np.zeros(300), faint, loud, faint, np.zeros(50)][:, None], 1.0) == slice(301, 450)
+    lone_frames = np.tile(np.r_[np.zeros(150), 1], 20)
+    assert sounding_span(lone_frames[:, None], 1.0) == slice(151, len(lone_frames))
 
 
 def test_learned_features_start_as_mfcc(speech, full_precision):

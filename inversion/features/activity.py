@@ -32,9 +32,8 @@ def _padding(power: np.ndarray) -> int:
     """Leading frames to drop. Each silence ends where its own level does, so padding takes no background with it."""
     cut = 0
     while (loudest := power[cut : cut + FRAME_RATE].max()) <= _PADDING_POWER:
-        # The first louder frame only touches the sound with its window's edge.
-        cut += int(np.argmax(power[cut:] > min(2 * loudest, _PADDING_POWER))) + 1
-    return cut
+        cut += int(np.argmax(power[cut:] > min(2 * loudest, _PADDING_POWER)))
+    return cut + 1 if cut else 0  # the first louder frame only touches the sound with its window's edge
 
 
 def speech_frames(log_bands: np.ndarray) -> np.ndarray:
