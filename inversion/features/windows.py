@@ -28,15 +28,16 @@ def padded_length(frames: int, stride: int) -> int:
 
 def lay_tape(features: Iterable[np.ndarray], stride: int) -> Tape:
     # Grown in place: the memory of many small arrays, kept until they are joined, never goes back to the system.
-    laid, lengths, first = bytearray(), [], next(others := iter(features))
+    laid, lengths, room = bytearray(), [], []
+    first = next(others := iter(features))
     for part in chain([first], others):
-        laid += part.astype(first.dtype, copy=False).tobytes()
-        laid += bytes(-len(part) % stride * first.shape[1] * first.itemsize)
         lengths.append(len(part))
-    room = np.array([padded_length(length, stride) for length in lengths])
-    starts = (np.cumsum(room) - room).astype(np.int32)
+        room.append(padded_length(len(part), stride))
+        laid += part.astype(first.dtype, copy=False).tobytes()
+        laid += bytes((room[-1] - len(part)) * first.shape[1] * first.itemsize)
+    starts = np.cumsum(room) - room
     values = np.frombuffer(laid, first.dtype).reshape(-1, first.shape[1])
-    return Tape(values, np.repeat(starts, room), np.repeat(starts + np.array(lengths, np.int32) - 1, room))
+    return Tape(values, *(np.repeat(edge.astype(np.int32), room) for edge in (starts, starts + lengths - 1)))
 
 
 def window_offsets(settings: Settings) -> np.ndarray:
