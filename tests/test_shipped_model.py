@@ -21,17 +21,26 @@ def test_the_models_are_small_and_know_no_real_measurement():
         assert model.names == TV_NAMES and "measured" not in model.provenance["origins"]
 
 
-@pytest.mark.parametrize("clips", ["xrmb-clips/JW18/*.wav", "stem-e2va/train/*/*.wav"])
-def test_level_offset_format_and_silence_do_not_matter_in_real_speech(model, real_data, tmp_path, clips):
-    paths = sorted(real_data.glob(clips))
+@pytest.mark.parametrize(
+    ("clips", "allowed"),
+    [
+        ("xrmb-clips/JW18/tp011-03800ms", ()),
+        ("xrmb-clips/JW18/*", ()),
+        ("stem-e2va/train/DPM/DPMNE03", ()),
+        ("stem-e2va/train/*/*", ("the audio is clipped",)),  # as some of it truly is
+    ],
+)
+def test_level_offset_format_and_silence_do_not_matter_in_real_speech(model, real_data, tmp_path, clips, allowed):
+    paths = sorted(real_data.glob(f"{clips}.wav"))
     assert paths
     for path in paths[::15]:
-        assert_invariant(model, read_audio(path), tmp_path)
+        audio = read_audio(path)
+        assert_invariant(model, audio, tmp_path, allowed if np.abs(audio).max() > 0.99 else ())
 
 
-@pytest.mark.parametrize("background", [0, 1e-4])
-def test_level_offset_format_and_silence_do_not_matter_in_synthetic_speech(model, tmp_path, background):
-    audio = np.pad(inversion.synthesize("my father keeps his good shoes in the van", speaker=3).audio, 4000)
+@pytest.mark.parametrize(("margin", "background"), [(0, 0), (4000, 0), (4000, 1e-4)])
+def test_level_offset_format_and_silence_do_not_matter_in_synthetic_speech(model, tmp_path, margin, background):
+    audio = np.pad(inversion.synthesize("my father keeps his good shoes in the van", speaker=3).audio, margin)
     hiss = np.random.default_rng(0).normal(0, background * np.abs(audio).max(), len(audio))
     assert_invariant(model, audio + hiss, tmp_path)
 
@@ -43,8 +52,7 @@ def test_starting_one_frame_later_only_moves_the_estimate(model):
     assert (np.abs(change) < 0.05 * whole.smoothed.std(axis=0)).all()
 
 
-def assert_invariant(model, audio, tmp_path):
-    allowed = {"the audio is clipped"} if np.abs(audio).max() > 0.99 else set()  # as some of STEM-E2VA truly is
+def assert_invariant(model, audio, tmp_path, allowed=()):
     audio = 0.7 * audio / np.abs(audio).max()
     original, wide = model.invert(audio, 16000), soxr.resample(audio, 16000, 44100)
     dither = np.random.default_rng(0).normal(0, 2**-16, 160_160)
@@ -61,7 +69,7 @@ def assert_invariant(model, audio, tmp_path):
         speech = np.flatnonzero(original.speech[: len(changed)])
         for column in range(8):
             assert np.corrcoef(original.smoothed[speech, column], changed[speech, column])[0, 1] >= 0.98, (name, column)
-    assert set(original.warnings) <= allowed
+    assert set(original.warnings) <= set(allowed)
 
 
 def test_sounds_that_are_not_clean_speech_are_flagged(model):
