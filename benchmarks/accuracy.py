@@ -14,10 +14,10 @@ import filelock
 import numpy as np
 
 import inversion
+from inversion.audio.augmentation import add_noise
+from inversion.core.files import write_json
+from inversion.core.tracks import Tracks
 from inversion.corpora.store import write_corpus
-from inversion.corpora.utterance import Tracks
-from inversion.features.augmentation import add_noise
-from inversion.files import write_json
 
 SPEAKERS, SEEDS = ("CXY", "DPM"), (0, 1, 2)
 NETWORKS = {name: {"network": name} for name in ("ff", "ar", "linear", "codebook", "tdnn", "bigru")}

@@ -9,11 +9,11 @@ import numpy as np
 import torch
 from threadpoolctl import threadpool_limits
 
+from inversion.core.parallel import cores
+from inversion.core.settings import Settings
 from inversion.features.windows import gather, lay_tape, window_offsets
 from inversion.networks.autoregressive import FEEDBACK_GAIN
 from inversion.networks.mapper import Mapper
-from inversion.parallel import cores
-from inversion.settings import Settings
 from inversion.training import devices
 from inversion.training.data import Shard
 from inversion.training.objective import Objective, make_dataset

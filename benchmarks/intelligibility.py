@@ -3,8 +3,8 @@
 import numpy as np
 import pocketsphinx
 
-from inversion.synthesis.corpus import default_words, make_prompts, speak
 from inversion.synthesis.speakers import make_speaker
+from inversion.synthesis.utterances import default_words, make_prompts, speak
 
 
 def recognise(utterances):

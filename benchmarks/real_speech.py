@@ -12,10 +12,11 @@ from pathlib import Path
 import numpy as np
 
 import inversion
+from inversion.audio.decoding import read_audio
+from inversion.core.clock import SAMPLE_RATE
+from inversion.core.phones import is_pause
+from inversion.corpora.labels.textgrids import read_textgrid
 from inversion.corpora.tables import read_tracks
-from inversion.corpora.textgrids import read_textgrid
-from inversion.corpora.utterance import SILENCE_LABELS
-from inversion.features.audio import SAMPLE_RATE, read_audio
 from inversion.scoring.contrasts import ContrastTally
 
 
@@ -54,7 +55,7 @@ def single_records(model, data):
             inversion.import_corpus(format, data / source, Path(folder, "corpus.h5"))
             with inversion.Corpus(Path(folder, "corpus.h5")) as corpus:
                 utterance = corpus[0]
-        words = [word for word in utterance.labels["word"] if word.text.lower() not in SILENCE_LABELS]
+        words = [word for word in utterance.labels["word"] if not is_pause(word.text)]
         start, end = (0.75, 4.2) if format == "xrmb" else (words[0].start, words[-1].end)
         estimate = model.invert(utterance.audio, SAMPLE_RATE)
         inside = (estimate.times >= start) & (estimate.times <= end)

@@ -13,7 +13,7 @@ import subprocess
 import sys
 import time
 
-from inversion.parallel import cores
+from inversion.core.parallel import cores
 
 GROUPS = ("gradients", "signals", "wav2vec2", "convergence", "commands")
 TRAINING_GROUPS = ("gradients", "convergence")  # run with a JAX device per core, as `inversion train` is

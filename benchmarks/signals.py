@@ -11,9 +11,10 @@ from dynamax.linear_gaussian_ssm import inference
 
 import inversion
 from inversion import smoothing
+from inversion.audio.level import FLOOR
+from inversion.core.parallel import ordered_map
 from inversion.features import spectral
-from inversion.parallel import ordered_map
-from inversion.synthesis import corpus
+from inversion.synthesis import utterances
 from inversion.synthesis.sentences import random_sentences
 from inversion.synthesis.speakers import make_speaker
 
@@ -38,7 +39,7 @@ def _dynamax(tracks):
 def librosa_mfcc(audio, coefficients=13):
     power = np.abs(librosa.stft(audio, n_fft=400, hop_length=160, pad_mode="edge")) ** 2
     bands = MEL[:, 2:] @ power[2:]
-    return librosa.feature.mfcc(S=np.log(bands + spectral.FLOOR), n_mfcc=coefficients).T
+    return librosa.feature.mfcc(S=np.log(bands + FLOOR), n_mfcc=coefficients).T
 
 
 MEL = librosa.filters.mel(sr=16000, n_fft=400, n_mels=40, fmin=50, fmax=7600, htk=True, norm=None)
@@ -62,9 +63,11 @@ def same_shape(ours, peer):
 
 
 def synthesise(texts):
-    prompts = corpus.make_prompts(texts)
+    prompts = utterances.make_prompts(texts)
     batches = [prompts[first : first + 64] for first in range(0, len(prompts), 64)]
-    return [u.audio for batch in ordered_map(partial(corpus.speak, speaker=make_speaker(0)), batches) for u in batch]
+    return [
+        u.audio for batch in ordered_map(partial(utterances.speak, speaker=make_speaker(0)), batches) for u in batch
+    ]
 
 
 def rows():
@@ -77,7 +80,7 @@ def rows():
             peers["simdkalman"] = partial(with_simdkalman, by_track)
         yield f"Smoothing {name}", lambda t=tracks: smoothing.smooth(t, VARIANCE, DRIFT, PERIOD)[0], peers, close
 
-    for name, texts in (("420 words", corpus.default_words()), ("128 sentences", random_sentences(128, 0))):
+    for name, texts in (("420 words", utterances.default_words()), ("128 sentences", random_sentences(128, 0))):
         speech = np.concatenate(synthesise(texts))
         yield f"Synthesis of {name}, {len(speech) / 16000:.0f} s of speech", partial(synthesise, texts), {}, None
 

@@ -7,8 +7,8 @@ import numpy as np
 import torch
 import transformers
 
-from inversion.features.audio import SAMPLE_RATE
-from inversion.features.wav2vec2 import DEFAULT_CHECKPOINT, Encoder, prefers_bfloat16
+from inversion.core.clock import SAMPLE_RATE
+from inversion.features.encoders.wav2vec2 import DEFAULT_CHECKPOINT, Encoder, prefers_bfloat16
 
 LAYERS = (2, 3, 4, 5)
 TOLERANCE = 1e-3

@@ -16,16 +16,16 @@ import soxr
 from praatio.utilities import constants, textgrid_io
 
 from inversion.cli.display import progress_bars
+from inversion.core.clock import SAMPLE_RATE
+from inversion.core.errors import InversionError
+from inversion.core.files import atomic, refuse_existing
+from inversion.core.parallel import ordered_map
+from inversion.core.progress import silent
 from inversion.corpora.readers.xrmb import MISSING, PELLETS, TEST_SPEAKERS
-from inversion.errors import InversionError
-from inversion.features.audio import SAMPLE_RATE
-from inversion.files import atomic, refuse_existing
-from inversion.parallel import ordered_map
-from inversion.progress import silent
 from inversion.synthesis.articulators import BODY_RADIUS_MM, WALL_RADIUS_MM
-from inversion.synthesis.corpus import make_prompts, speak
 from inversion.synthesis.sentences import random_sentences
 from inversion.synthesis.speakers import make_speaker
+from inversion.synthesis.utterances import make_prompts, speak
 
 SPEAKERS = [f"JW{number}" for number in range(11, 64) if number not in (17, 22, 23, 38, 47)]
 AUDIO_RATE = 21_739

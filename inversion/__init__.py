@@ -7,19 +7,20 @@ estimate = inversion.load().invert("talk.wav")
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from inversion.errors import InversionError
+from inversion.core.errors import InversionError
 
 if TYPE_CHECKING:
+    from inversion.core.estimate import Estimate
+    from inversion.core.files import PathLike
     from inversion.corpora.importing import import_corpus
     from inversion.corpora.splits import SplitRule
     from inversion.corpora.store import Corpus
-    from inversion.estimate import Estimate
-    from inversion.files import PathLike
-    from inversion.model import Model
-    from inversion.scoring.evaluation import evaluate
-    from inversion.streaming import Stream
-    from inversion.synthesis.corpus import synthesize, synthesize_corpus
-    from inversion.training.run import train
+    from inversion.inference.model import Model
+    from inversion.inference.streaming import Stream
+    from inversion.synthesis.utterances import synthesize
+    from inversion.workflows.evaluation import evaluate
+    from inversion.workflows.synthesis import synthesize_corpus
+    from inversion.workflows.training import train
 
 __all__ = [
     "Corpus",
@@ -38,15 +39,15 @@ __all__ = [
 # Imported on first use, since JAX alone takes a second.
 _HOMES = {
     "Corpus": "corpora.store",
-    "Estimate": "estimate",
-    "Model": "model",
+    "Estimate": "core.estimate",
+    "Model": "inference.model",
     "SplitRule": "corpora.splits",
-    "Stream": "streaming",
-    "evaluate": "scoring.evaluation",
+    "Stream": "inference.streaming",
+    "evaluate": "workflows.evaluation",
     "import_corpus": "corpora.importing",
-    "synthesize": "synthesis.corpus",
-    "synthesize_corpus": "synthesis.corpus",
-    "train": "training.run",
+    "synthesize": "synthesis.utterances",
+    "synthesize_corpus": "workflows.synthesis",
+    "train": "workflows.training",
 }
 
 
@@ -58,6 +59,6 @@ def __getattr__(name: str) -> Any:
 
 def load(source: "PathLike" = "default") -> "Model":
     """A model from a run folder or model file, or one that ships with the package."""
-    from inversion.model import Model
+    from inversion.inference.model import Model
 
     return Model.load(source)

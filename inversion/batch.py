@@ -9,20 +9,23 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TypeVar
 
-from inversion.corpora.utterance import Interval, Tracks
-from inversion.errors import InversionError
-from inversion.estimate import Estimate
-from inversion.features.audio import FRAME_RATE
+from inversion.core.clock import FRAME_RATE
+from inversion.core.errors import InversionError
+from inversion.core.estimate import Estimate
+from inversion.core.files import PathLike, refuse_existing
+from inversion.core.parallel import ordered_map
+from inversion.core.progress import Progress, silent
+from inversion.core.tracks import Tracks
+from inversion.corpora.companions import Companions
 from inversion.features.front_ends import Features
-from inversion.files import PathLike, refuse_existing
-from inversion.model import Model
-from inversion.parallel import ordered_map
-from inversion.progress import Progress, silent
+from inversion.inference.model import Model
 from inversion.reporting import exports
 from inversion.reporting.outputs import Writer, check_image_format, text_writer, write_together
 from inversion.reporting.phones import PhoneTable
 from inversion.reporting.scene import Scene
-from inversion.sources import Companions, Source, find_sources
+from inversion.workflows.labels import LabelFiles
+from inversion.workflows.measurements import read_measured
+from inversion.workflows.sources import AudioSource, find_sources
 
 _REPORT_EXAMPLES = 8
 _Result = TypeVar("_Result")
@@ -48,7 +51,7 @@ class Options:
 
 @dataclass(frozen=True)
 class Done:
-    source: Source
+    source: AudioSource
     seconds: float
     speech_share: float
     warnings: tuple[str, ...]
@@ -64,8 +67,7 @@ class Outcome:
 
 @dataclass(frozen=True)
 class _Prepared:
-    source: Source
-    labels: Mapping[str, Sequence[Interval]]
+    source: AudioSource
     measured: Tracks | None
     warnings: tuple[str, ...]
 
@@ -91,13 +93,13 @@ def _noting(failures: list[str]) -> Iterator[None]:
 
 
 class _Batch:
-    def __init__(self, sources: list[Source], out: Path, model: PathLike, options: Options) -> None:
+    def __init__(self, sources: list[AudioSource], out: Path, model: PathLike, options: Options) -> None:
         self.out, self.options, self.model_name = out, options, str(model)
         exports.export_paths(out / "any", options.formats)
         check_image_format(options.image_format)
         if os.path.isfile(out):
             raise InversionError(f"{out}: is a file, and the results need a folder")
-        self.labels = Companions(options.labels, [".TextGrid"], len(sources))
+        self.labels = LabelFiles(options.labels, options.tier, len(sources))
         self.measured = Companions(options.measured, [".csv", ".tsv", ".txt"], len(sources))
         self.sources = sources[options.shard[0] :: options.shard[1]]
         self.model = Model.load(model)
@@ -115,12 +117,13 @@ class _Batch:
         examples: list[Scene] = []
         for prepared, estimate in self._estimates(outcome.failures):
             source = prepared.source
-            estimate = replace(estimate, warnings=estimate.warnings + prepared.warnings)
+            seconds = (len(estimate.speech) - 1) / FRAME_RATE
+            labels, remarks = self.labels.read(source, seconds)
+            estimate = replace(estimate, warnings=estimate.warnings + prepared.warnings + remarks)
             title, estimates = source.name.as_posix(), {self.model_name: estimate}
-            scene = Scene(title, source.path, estimates, prepared.labels, prepared.measured, "measured, and fused")
+            scene = Scene(title, source.path, estimates, labels, prepared.measured, "measured, and fused")
             with _noting(outcome.failures):
                 files = self._write(source, replace(scene))  # a copy, so that `examples` holds no audio
-                seconds = (len(estimate.speech) - 1) / FRAME_RATE
                 outcome.done.append(Done(source, seconds, float(estimate.speech.mean()), estimate.warnings, files))
                 phones.add(scene)
                 if options.report and len(examples) < _REPORT_EXAMPLES:
@@ -154,7 +157,7 @@ class _Batch:
     def _each(self, work: Callable[[_Prepared], _Result], failures: list[str]) -> Iterator[tuple[_Prepared, _Result]]:
         """`work` for each recording that can be read, on all cores."""
 
-        def attempt(source: Source) -> tuple[_Prepared, _Result] | str:
+        def attempt(source: AudioSource) -> tuple[_Prepared, _Result] | str:
             try:
                 prepared = self._prepare(source)
                 return prepared, work(prepared)
@@ -169,37 +172,24 @@ class _Batch:
             else:
                 yield result
 
-    def _prepare(self, source: Source) -> _Prepared:
+    def _prepare(self, source: AudioSource) -> _Prepared:
         if re.search("[\\udc80-\\udcff]", name := str(source.path)):  # how Python keeps bytes that it cannot decode
             raise InversionError(f"{name.encode(errors='replace').decode()}: the name is not UTF-8; rename the file")
         stem = self.out / source.name
         self._protect(
             source, [*exports.export_paths(stem, self.options.formats), exports.suffixed(stem, exports.SIDECAR)]
         )
-        labels, warnings = self._read_labels(source)
         measured = None
+        warnings: tuple[str, ...] = ()
         if self.options.measured is not None:
-            from inversion.corpora.tables import read_tracks
-
-            if table := self.measured.find(source):
-                measured = read_tracks(table)
+            if table := self._table(source):
+                measured, warnings = read_measured(table)
             else:
                 warnings += (f"{self.options.measured} has no table for it, so this estimate is from the sound alone",)
-        return _Prepared(source, labels, measured, warnings)
+        return _Prepared(source, measured, warnings)
 
-    def _read_labels(self, source: Source) -> tuple[Mapping[str, Sequence[Interval]], tuple[str, ...]]:
-        """The tiers, and any warning: the estimate does not depend on labels, so bad ones do not stop it."""
-        path, tier = self.labels.find(source), self.options.tier
-        if not path:
-            return {}, (f"{self.options.labels} has no TextGrid for it",) * (self.options.labels is not None)
-        from inversion.corpora.textgrids import read_textgrid
-
-        try:
-            labels = read_textgrid(path)
-        except InversionError as error:
-            return {}, (f"its labels were not used: {error}",)
-        missing = f"{path} has no tier {tier!r} for the phone table; --tier chooses from: {', '.join(labels)}"
-        return labels, (missing,) * (tier not in labels)
+    def _table(self, source: AudioSource) -> Path | None:
+        return None if self.options.measured is None else self.measured.find(source.path, source.relative.parent)
 
     def _fuse(self, prepared: _Prepared) -> Estimate:
         options, path = self.options, prepared.source.path
@@ -209,21 +199,21 @@ class _Batch:
             )
         except InversionError as error:
             named = str(error).startswith(str(path))
-            raise InversionError(error if named else f"{self.measured.find(prepared.source)}: {error}") from None
+            raise InversionError(error if named else f"{self._table(prepared.source)}: {error}") from None
 
-    def _protect(self, source: Source, targets: Iterable[Path]) -> None:
+    def _protect(self, source: AudioSource, targets: Iterable[Path]) -> None:
         """Even --overwrite replaces only our own files in a folder that holds the user's data."""
-        table = self.measured.find(source) if self.options.measured is not None else None
+        table = self._table(source)
         for target in filter(Path.exists, targets):
             beside = any(path and path.parent.resolve() == target.parent.resolve() for path in (source.path, table))
             if beside and exports.written_earlier(self.out / source.name).get(target.name) != target.stat().st_size:
                 raise InversionError(f"{target}: is a file of your own, which is never replaced; choose another --out")
             refuse_existing(target, self.options.overwrite)
 
-    def _write(self, source: Source, scene: Scene) -> list[Path]:
+    def _write(self, source: AudioSource, scene: Scene) -> list[Path]:
         options, stem = self.options, self.out / source.name
         fusion = scene.truth and {
-            "file": str(self.measured.find(source)),
+            "file": str(self._table(source)),
             "channels": scene.truth.names,
             "deviation": options.measured_deviation,
         }

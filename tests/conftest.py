@@ -49,7 +49,8 @@ def pytest_configure(config):
 
 @pytest.fixture(scope="session")
 def small_corpus(tmp_path_factory):
-    from inversion.synthesis.corpus import default_words, make_prompts, synthesize_corpus
+    from inversion.synthesis.utterances import default_words, make_prompts
+    from inversion.workflows.synthesis import synthesize_corpus
 
     path = tmp_path_factory.mktemp("corpus") / "words.h5"
     synthesize_corpus(path, make_prompts(default_words()[::7]))

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from inversion.channels import TRACT_VARIABLES
-from inversion.corpora.utterance import Interval
-from inversion.estimate import Estimate
+from inversion.core.channels import TRACT_VARIABLES
+from inversion.core.estimate import Estimate
+from inversion.core.utterance import Interval
 from inversion.reporting.scene import Scene
 
 AWKWARD = r'</script><b id="injected">$\frac$ & "é"'

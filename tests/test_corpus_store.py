@@ -5,11 +5,12 @@ import h5py
 import numpy as np
 import pytest
 
-from inversion import Corpus, InversionError, SplitRule
-from inversion.channels import TRACT_VARIABLES
-from inversion.corpora.splits import split_corpora
-from inversion.corpora.store import write_corpus
-from inversion.corpora.utterance import Interval, Tracks, Utterance
+from inversion.core.channels import TRACT_VARIABLES
+from inversion.core.errors import InversionError
+from inversion.core.tracks import Tracks
+from inversion.core.utterance import Interval, Utterance
+from inversion.corpora.splits import SplitRule, split_corpora
+from inversion.corpora.store import Corpus, write_corpus
 
 
 def utterance(name, channels=TRACT_VARIABLES):

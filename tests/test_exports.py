@@ -13,7 +13,7 @@ from PIL import Image
 from reporting_samples import AWKWARD, sample_scene
 
 import inversion
-from inversion.channels import TV_NAMES, Channel
+from inversion.core.channels import TV_NAMES, Channel
 from inversion.corpora.sensors import midsagittal_channels
 from inversion.reporting.exports import FORMATS, export
 from inversion.reporting.fixed_point import csv_rows

@@ -4,13 +4,14 @@ import soundfile
 from scipy import fft, signal
 
 import inversion
+from inversion.audio.activity import sounding_span, speech_frames
+from inversion.audio.augmentation import alter
+from inversion.audio.decoding import ClipMeter, conform_audio, read_audio
+from inversion.core.clock import frame_count
+from inversion.core.settings import Settings
 from inversion.features import spectral
-from inversion.features.activity import sounding_span, speech_frames
-from inversion.features.audio import ClipMeter, conform_audio, frame_count, read_audio
-from inversion.features.augmentation import alter
 from inversion.features.front_ends import FRONT_ENDS
 from inversion.features.windows import cover, gather, lay_tape
-from inversion.settings import Settings
 
 
 @pytest.fixture(scope="module")

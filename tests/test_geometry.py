@@ -5,10 +5,10 @@ import pytest
 from import_samples import CENTRE, PALATE, PHARYNX, RADIUS, lip_truth, rows, talker, tip_truth
 from scipy.interpolate import lagrange
 
+from inversion.core.errors import InversionError
 from inversion.corpora.geometry import Traces, tract_variables
 from inversion.corpora.masking import Status, mask_and_bridge, mistracked
 from inversion.corpora.wall import Wall, resample
-from inversion.errors import InversionError
 
 TIMES = np.arange(150) / 150
 TRACES = Traces(PALATE, PHARYNX)

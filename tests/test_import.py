@@ -24,10 +24,10 @@ from import_samples import (
     tip_truth,
 )
 
-from inversion.channels import TRACT_VARIABLES, TV_NAMES
+from inversion.core.channels import TRACT_VARIABLES, TV_NAMES
+from inversion.core.errors import InversionError
 from inversion.corpora.importing import import_corpus
 from inversion.corpora.store import Corpus
-from inversion.errors import InversionError
 
 LABELS = {
     "phone": [(0, 0.2, "sp"), (0.2, 0.35, "M"), (0.35, 0.6, "AA1"), (0.6, 0.8, "P"), (0.8, 1, "")],

@@ -11,10 +11,10 @@ import scipy.io
 from inversion.corpora.discovery import Listing
 from inversion.corpora.geometry import Traces, tract_variables
 from inversion.corpora.importing import import_corpus
+from inversion.corpora.labels.textgrids import read_textgrid
 from inversion.corpora.quality import Quality
 from inversion.corpora.readers import xrmb
 from inversion.corpora.store import Corpus
-from inversion.corpora.textgrids import read_textgrid
 from inversion.corpora.wall import as_points
 
 

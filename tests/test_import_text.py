@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 from import_samples import textgrid
 
-from inversion.channels import TRACT_VARIABLES
+from inversion.core.channels import TRACT_VARIABLES
+from inversion.core.errors import InversionError
+from inversion.corpora.labels.textgrids import read_textgrid
 from inversion.corpora.tables import read_tracks
-from inversion.corpora.textgrids import read_textgrid
-from inversion.errors import InversionError
 
 CLEAN = "time_s,LA,TTCD\n0.00,1.5,-2\n0.01,2.5,\n0.02,3.5,4\n"
 TIERS = {"phones": [(0, 0.2, ""), (0.2, 0.5, "É"), (0.5, 1, "AA1")], "Words": [(0, 1, "café")]}

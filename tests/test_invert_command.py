@@ -12,8 +12,8 @@ import soundfile
 from praatio import textgrid
 
 import inversion
-from inversion.channels import TV_NAMES
-from inversion.sources import find_sources
+from inversion.core.channels import TV_NAMES
+from inversion.workflows.sources import find_sources
 
 
 @pytest.fixture

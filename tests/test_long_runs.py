@@ -34,7 +34,8 @@ main(sys.argv[1:])
 WATCHED = """
 import os, sys, jax, numpy
 from inversion.cli import main
-from inversion.training import devices, run
+from inversion.training import devices
+from inversion.workflows import training as run
 def watched(objective, starts, train, *others, fit=run.fit):
     loss, gradient = jax.jit(objective.loss_and_gradient)(devices.replicate(starts[0]), train)
     numpy.save(os.environ["WATCHED"], numpy.append(gradient, loss))

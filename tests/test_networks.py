@@ -6,13 +6,13 @@ import scipy.special
 from flax import nnx
 from jax.flatten_util import ravel_pytree
 
-from inversion.corpora.utterance import Interval
+from inversion.core.settings import Settings
+from inversion.core.utterance import Interval
 from inversion.features.windows import lay_tape
 from inversion.networks import NETWORKS
 from inversion.networks.autoregressive import FEEDBACK_GAIN
 from inversion.networks.bigru import Gru
 from inversion.networks.mapper import Ensemble, Mapper
-from inversion.settings import Settings
 from inversion.training.data import Shard
 from inversion.training.objective import Objective, make_dataset
 from inversion.training.optimisers import MinibatchMuon

@@ -5,9 +5,9 @@ from pathlib import Path
 import pytest
 import typer.main
 
-from inversion import InversionError
 from inversion.cli import app
-from inversion.recipes import read_recipe
+from inversion.core.errors import InversionError
+from inversion.workflows.recipes import read_recipe
 
 ROOT = Path(__file__).parents[1]
 

@@ -13,15 +13,15 @@ from PIL import Image
 from reporting_samples import AWKWARD, sample_scene
 
 import inversion
-from inversion.channels import TRACT_VARIABLES, TV_NAMES, Channel
+from inversion.core.channels import TRACT_VARIABLES, TV_NAMES, Channel
+from inversion.core.tracks import Tracks
 from inversion.corpora.store import write_corpus
-from inversion.corpora.utterance import Tracks
 from inversion.reporting.mouth import mouth_of, tract
 from inversion.reporting.mouth_figures import definitions_figure
 from inversion.reporting.plotting import chart, load_scene
 from inversion.reporting.results import examples, write_evaluation
 from inversion.reporting.trajectories import pages, trajectory_figure
-from inversion.scoring.comparison import compare
+from inversion.workflows.evaluation import compare
 
 
 def texts(figure):

@@ -8,7 +8,7 @@ from dataclasses import replace
 import pytest
 from reporting_samples import AWKWARD, sample_scene
 
-from inversion.channels import Channel
+from inversion.core.channels import Channel
 from inversion.corpora.sensors import midsagittal_channels
 from inversion.reporting.report import inversion_report
 

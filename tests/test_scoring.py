@@ -8,7 +8,7 @@ import pytest
 from scipy.stats import pearsonr
 
 import inversion
-from inversion.channels import TV_NAMES, Channel
+from inversion.core.channels import TV_NAMES, Channel
 from inversion.corpora.store import write_corpus
 from inversion.scoring import metrics
 

@@ -4,9 +4,9 @@ import soundfile
 import soxr
 
 import inversion
-from inversion.channels import TV_NAMES
-from inversion.features.audio import read_audio
-from inversion.model import SHIPPED
+from inversion.audio.decoding import read_audio
+from inversion.core.channels import TV_NAMES
+from inversion.inference.model import SHIPPED
 
 
 @pytest.fixture(scope="module")

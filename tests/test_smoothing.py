@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from inversion import smoothing
-from inversion.uncertainty import fit_noise, fuse
+from inversion.inference.uncertainty import fit_noise, fuse
 
 
 def dense_posterior(observations, variance, drift, period):

@@ -6,7 +6,7 @@ import pytest
 import soxr
 
 import inversion
-from inversion.features.live_resampling import LiveResampler
+from inversion.audio.resampling import LiveResampler
 
 
 @pytest.fixture(scope="module")

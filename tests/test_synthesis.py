@@ -7,18 +7,19 @@ from scipy.io import loadmat
 from scipy.signal import welch
 
 import inversion
-from inversion.channels import TV_NAMES
-from inversion.corpora.utterance import Interval
+from inversion.core.channels import TV_NAMES
+from inversion.core.phones import CONSONANTS, VOWELS
+from inversion.core.utterance import Interval
 from inversion.synthesis import resonance, tract
 from inversion.synthesis.anchoring import anchored_tracks
-from inversion.synthesis.corpus import Prompt, default_words, make_prompts, speak
 from inversion.synthesis.dynamics import simulate
-from inversion.synthesis.lexicon import CONSONANTS, VOWELS, pronounce
+from inversion.synthesis.lexicon import pronounce
 from inversion.synthesis.oscillators import settle
 from inversion.synthesis.score import Gesture, Score, articulator_weights
 from inversion.synthesis.score_files import read_score
 from inversion.synthesis.speakers import Speaker, make_speaker
 from inversion.synthesis.timing import plan
+from inversion.synthesis.utterances import Prompt, default_words, make_prompts, speak
 
 SCORES = ("bob", "demo", "demo2", "apa0")
 

@@ -6,10 +6,10 @@ import numpy as np
 import pytest
 
 import inversion
+from inversion.audio.augmentation import add_noise
+from inversion.core.clock import frame_times
+from inversion.core.tracks import Tracks
 from inversion.corpora.store import write_corpus
-from inversion.corpora.utterance import Tracks
-from inversion.features.audio import frame_times
-from inversion.features.augmentation import add_noise
 
 SMALL = {
     "ar": {"network": "ar", "hidden": (24, 16), "steps": 40},

@@ -11,12 +11,13 @@ import pytest
 import soundfile
 from praatio import textgrid
 
-from inversion.errors import InversionError
-from inversion.features.audio import SAMPLE_RATE, read_audio
+from inversion.audio.decoding import read_audio
+from inversion.core.clock import SAMPLE_RATE
+from inversion.core.errors import InversionError
+from inversion.recognition.alignment import Aligner, AlignmentError, _without_r
 from inversion.synthesis import speech_engines
-from inversion.synthesis.alignment import Aligner, AlignmentError, _without_r
 from inversion.synthesis.sentences import random_sentences
-from inversion.synthesis.voices import VOICES, speak_sentences
+from inversion.workflows.voices import VOICES, speak_sentences
 
 
 def needs(program):

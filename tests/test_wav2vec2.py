@@ -10,8 +10,8 @@ from numpy.lib.stride_tricks import sliding_window_view
 from safetensors.numpy import save_file
 from scipy.special import erf, softmax
 
-from inversion.errors import InversionError
-from inversion.features.wav2vec2 import Encoder, prefers_bfloat16
+from inversion.core.errors import InversionError
+from inversion.features.encoders.wav2vec2 import Encoder, prefers_bfloat16
 
 CHANNELS, WIDTH, INNER, HEADS, GROUPS, DEPTH = 6, 8, 12, 2, 2, 2
 TAPS, STRIDES = (10, 3, 2), (5, 2, 2)

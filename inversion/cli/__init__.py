@@ -20,8 +20,8 @@ from inversion.cli import (
     training,
 )
 from inversion.cli.display import complain
-from inversion.errors import InversionError
-from inversion.files import cache_folder
+from inversion.core.errors import InversionError
+from inversion.core.files import cache_folder
 
 app = typer.Typer(
     help="Acoustic-to-articulatory speech inversion: speech in, tract variables out.",

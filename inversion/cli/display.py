@@ -7,8 +7,8 @@ from typing import Annotated
 
 import typer
 
-from inversion.errors import InversionError
-from inversion.progress import Progress
+from inversion.core.errors import InversionError
+from inversion.core.progress import Progress
 
 Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace output that already exists.")]
 Shard = Annotated[str, typer.Option(help="I/N does only the I-th of N parts of the work, for an array job.")]

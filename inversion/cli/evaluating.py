@@ -23,9 +23,9 @@ def evaluate(
     overwrite: Overwrite = False,
 ) -> None:
     """Score a model against a corpus: RMSE and PPMC, figures and a report."""
-    from inversion.files import refuse_existing
+    from inversion.core.files import refuse_existing
     from inversion.reporting.results import METRICS_FILE, write_evaluation
-    from inversion.scoring.evaluation import evaluate
+    from inversion.workflows.evaluation import evaluate
 
     refuse_existing(out / METRICS_FILE, overwrite)
     with progress_bars() as progress:
@@ -53,9 +53,9 @@ def compare(
     overwrite: Overwrite = False,
 ) -> None:
     """Score several runs on the same utterances, with paired intervals of their differences."""
-    from inversion.files import refuse_existing
+    from inversion.core.files import refuse_existing
     from inversion.reporting import comparisons
-    from inversion.scoring.comparison import compare
+    from inversion.workflows.evaluation import compare
 
     kind = format or (comparisons.format_of(out) if out else None)
     if out:

@@ -31,9 +31,9 @@ def import_(
     overwrite: Overwrite = False,
 ) -> None:
     """Read a corpus into one HDF5 file, and report what was kept, masked and skipped."""
+    from inversion.core.utterance import ORIGIN_DESCRIPTIONS
     from inversion.corpora.importing import import_corpus
     from inversion.corpora.readers import READERS
-    from inversion.corpora.utterance import ORIGIN_DESCRIPTIONS
 
     with progress_bars() as progress:
         quality = import_corpus(

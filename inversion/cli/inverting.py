@@ -9,7 +9,7 @@ import typer
 
 from inversion.cli.display import Overwrite, Shard, complain, parse_shard, progress_bars
 from inversion.cli.evaluating import ImageFormat
-from inversion.errors import InversionError
+from inversion.core.errors import InversionError
 
 
 def invert(

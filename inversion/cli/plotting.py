@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from inversion.cli.display import Overwrite
-from inversion.errors import InversionError
+from inversion.core.errors import InversionError
 
 
 def plot(
@@ -33,7 +33,7 @@ def plot(
     overwrite: Overwrite = False,
 ) -> None:
     """Draw trajectories, a gestural score, a moving mouth, learning curves or scores."""
-    from inversion.reporting.plotting import PlotOptions, plot
+    from inversion.workflows.plotting import PlotOptions, plot
 
     if math.isnan(width + page_seconds + speed):
         raise InversionError("--width, --page-seconds and --speed must be numbers")

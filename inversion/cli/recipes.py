@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 
 from inversion.cli.display import Overwrite, progress_bars
-from inversion.errors import InversionError
+from inversion.core.errors import InversionError
 
 
 def run(
@@ -18,7 +18,7 @@ def run(
     source: Annotated[Path | None, typer.Argument(help="The corpus's folder, if the recipe needs one.")] = None,
 ) -> None:
     """Run a recipe's commands in order. Run it again to go on after a stop."""
-    from inversion.recipes import read_recipe
+    from inversion.workflows.recipes import read_recipe
 
     steps = read_recipe(recipe, out, source)
     for number, step in enumerate(steps, 1):
@@ -39,7 +39,7 @@ def voices(
     seed: Annotated[int, typer.Option(min=0)] = 0,
 ) -> None:
     """Have open text-to-speech voices say random sentences, and align the phones."""
-    from inversion.synthesis.voices import DEFAULT_VOICES, speak_sentences
+    from inversion.workflows.voices import DEFAULT_VOICES, speak_sentences
 
     with progress_bars() as progress:
         paths = speak_sentences(out, sentences, voice or DEFAULT_VOICES, seed, progress, styles or "")
@@ -52,8 +52,8 @@ def pack(
     overwrite: Overwrite = False,
 ) -> None:
     """Write a run's model as one small file to share, with 16-bit weights."""
-    from inversion.files import refuse_existing
-    from inversion.model import Model
+    from inversion.core.files import refuse_existing
+    from inversion.inference.model import Model
 
     refuse_existing(out, overwrite)
     Model.load(run).save(out, half_precision=True)

@@ -5,10 +5,10 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from inversion.errors import InversionError
+from inversion.core.errors import InversionError
 
 if TYPE_CHECKING:
-    from inversion.streaming import Frames
+    from inversion.inference.streaming import Frames
 
 
 def stream(
@@ -19,8 +19,8 @@ def stream(
     """Read raw PCM from standard input, and print a CSV row for every 10 ms as soon as it is known."""
     import numpy as np
 
-    from inversion.model import Model
-    from inversion.streaming import Stream
+    from inversion.inference.model import Model
+    from inversion.inference.streaming import Stream
 
     live, sample = Stream(Model.load(model), rate), np.dtype(encoding).newbyteorder("<")
     print("time_s", *live.model.names, "speech", sep=",", flush=True)

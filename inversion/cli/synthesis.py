@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from inversion.cli.display import Overwrite, Shard, parse_shard, progress_bars
-from inversion.errors import InversionError
+from inversion.core.errors import InversionError
 
 Seed = Annotated[int, typer.Option(min=0, help="Fixes the speakers and every other random choice.")]
 
@@ -28,20 +28,19 @@ def synthesize(
     overwrite: Overwrite = False,
 ) -> None:
     """Make a corpus of synthetic speech with its tract variables."""
-    from inversion.synthesis import corpus
     from inversion.synthesis.sentences import random_sentences
+    from inversion.synthesis.utterances import make_prompts, read_prompts, score_prompts
+    from inversion.workflows.synthesis import imitation_prompts, synthesize_corpus
 
     if sum(map(bool, (words, sentences, scores, imitate))) > 1:
         raise InversionError("choose one of --words, --sentences, --scores and --imitate")
-    prompts = corpus.read_prompts(words) if words else corpus.score_prompts(scores) if scores else None
+    prompts = read_prompts(words) if words else score_prompts(scores) if scores else None
     if imitate:
-        prompts = corpus.imitation_prompts(imitate)
+        prompts = imitation_prompts(imitate)
     if sentences:
-        prompts = corpus.make_prompts(random_sentences(sentences, seed))
+        prompts = make_prompts(random_sentences(sentences, seed))
     with progress_bars() as progress:
-        count = corpus.synthesize_corpus(
-            out, prompts, speakers, seed, per_speaker, parse_shard(shard), overwrite, progress
-        )
+        count = synthesize_corpus(out, prompts, speakers, seed, per_speaker, parse_shard(shard), overwrite, progress)
     print(f"Wrote {out}: {count} utterances of synthetic speech")
 
 
@@ -55,9 +54,9 @@ def say(
     """Synthesise one utterance, to listen to or to invert."""
     import soundfile
 
-    from inversion.features.audio import SAMPLE_RATE
-    from inversion.files import atomic, refuse_existing
-    from inversion.synthesis.corpus import synthesize
+    from inversion.core.clock import SAMPLE_RATE
+    from inversion.core.files import atomic, refuse_existing
+    from inversion.synthesis.utterances import synthesize
 
     refuse_existing(out, overwrite)
     audio = synthesize(text, speaker, seed).audio

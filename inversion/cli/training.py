@@ -8,7 +8,7 @@ from typing import Annotated, Any
 import typer
 
 from inversion.cli.display import Overwrite, progress_bars, show_table
-from inversion.errors import InversionError
+from inversion.core.errors import InversionError
 
 _DEFAULT_RUN = Path("runs/default")
 _CPU_DEVICES = 8  # at most; beyond it, each core's share of a batch is too small
@@ -67,10 +67,10 @@ def train(
 ) -> None:
     """Train a model. Options left out take the network's own defaults."""
     _start_devices(distributed)
+    from inversion.core.settings import Settings
     from inversion.corpora.splits import SplitRule
-    from inversion.runs import RESULTS
-    from inversion.settings import Settings
-    from inversion.training import experiments, run
+    from inversion.workflows import experiments, training
+    from inversion.workflows.runs import RESULTS
 
     given = {name: context.params[name] for name in Settings.__annotations__ if context.params[name] is not None}
     given |= {name: _numbers(name, given[name]) for name in ("hidden", "layers") if name in given}
@@ -88,7 +88,7 @@ def train(
                 evaluation = experiments.synthetic_words(out, progress=progress, **options)
             elif each_speaker:
                 summary = experiments.leave_one_speaker_out(corpora, out, progress=progress, **options)
-            elif not run.train(corpora, out, progress=progress, **options):
+            elif not training.train(corpora, out, progress=progress, **options):
                 return
         except KeyboardInterrupt:
             raise InversionError(f"{out}: stopped; the same command with --resume goes on from here") from None
@@ -109,7 +109,7 @@ def train(
 
 def _start_devices(distributed: bool) -> None:
     """XLA uses several cores far better as several devices than as one. This must be set before JAX starts."""
-    from inversion.parallel import cores
+    from inversion.core.parallel import cores
 
     os.environ.setdefault("JAX_NUM_CPU_DEVICES", str(min(cores(), _CPU_DEVICES)))
     if distributed:

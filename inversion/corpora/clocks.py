@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from inversion.channels import Channel
-from inversion.corpora.utterance import Tracks
-from inversion.errors import InversionError
+from inversion.core.channels import Channel
+from inversion.core.errors import InversionError
+from inversion.core.tracks import Tracks
 
 _MAX_JITTER = 0.35  # of a sample period: enough for stamps rounded to the millisecond
 

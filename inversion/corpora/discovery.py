@@ -7,9 +7,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from inversion.audio.decoding import AUDIO_SUFFIXES
+from inversion.core.errors import InversionError
 from inversion.corpora.quality import Quality
-from inversion.errors import InversionError
-from inversion.features.audio import AUDIO_SUFFIXES
 
 AUDIO = (".wav", *sorted(AUDIO_SUFFIXES - {".wav"}))
 TEXTGRID = (".textgrid",)

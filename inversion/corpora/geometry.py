@@ -6,10 +6,10 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from inversion.channels import TRACT_VARIABLES, TV_NAMES, Channel
+from inversion.core.channels import TRACT_VARIABLES, TV_NAMES, Channel
+from inversion.core.errors import InversionError
 from inversion.corpora.sensors import BODY_NAMES, LOWER_LIP, TIP_NAMES, UPPER_LIP, VELUM
 from inversion.corpora.wall import Wall, continue_to_pharynx, estimate_palate, estimate_pharynx, front_to_back
-from inversion.errors import InversionError
 
 Convention = Literal["tada", "maryland"]
 CHANNELS: dict[str, dict[str, Channel]] = {

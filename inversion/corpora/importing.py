@@ -8,7 +8,14 @@ from typing import Any, Literal, get_args
 
 import numpy as np
 
-from inversion.channels import Channel, merge_channels
+from inversion.audio.decoding import read_audio
+from inversion.core.channels import Channel, merge_channels
+from inversion.core.clock import SAMPLE_RATE
+from inversion.core.errors import InversionError
+from inversion.core.files import PathLike, refuse_existing
+from inversion.core.phones import is_pause
+from inversion.core.progress import Progress, silent
+from inversion.core.utterance import Utterance
 from inversion.corpora.discovery import Item, assign_folder_splits, list_source, plain_words, prompt_of
 from inversion.corpora.geometry import Convention, Traces
 from inversion.corpora.masking import presence
@@ -17,11 +24,6 @@ from inversion.corpora.readers import READERS
 from inversion.corpora.recording import Reader, Recording
 from inversion.corpora.speakers import CheckedTracks, convert_speaker, declare_convention, mask_speaker
 from inversion.corpora.store import write_corpus
-from inversion.corpora.utterance import SILENCE_LABELS, Utterance
-from inversion.errors import InversionError
-from inversion.features.audio import SAMPLE_RATE, read_audio
-from inversion.files import PathLike, refuse_existing
-from inversion.progress import Progress, silent
 
 ChannelKind = Literal["tvs", "coordinates"]
 DURATION_TOLERANCE = 0.05  # seconds by which audio and tracks may differ without a remark
@@ -163,7 +165,7 @@ class _Import:
         for warning in recording.warnings + self._timing_warnings(recording, duration):
             self.quality.warn(item.path, warning)
         self.quality.keep(item.speaker, duration, tracks.names, checked.status)
-        words = [word.text for word in recording.labels.get("word", []) if word.text.lower() not in SILENCE_LABELS]
+        words = [word.text for word in recording.labels.get("word", []) if not is_pause(word.text)]
         return Utterance(
             name=f"{item.speaker}/{item.name}",
             speaker=item.speaker,

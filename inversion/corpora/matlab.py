@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import scipy.io
 
-from inversion.errors import InversionError
+from inversion.core.errors import InversionError
 
 _LOWEST_AUDIO_RATE = 4000
 

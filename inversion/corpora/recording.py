@@ -2,18 +2,17 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from pathlib import Path
 
 import numpy as np
 
+from inversion.core.errors import InversionError
+from inversion.core.tracks import Tracks
+from inversion.core.utterance import Labels, Origin
 from inversion.corpora.discovery import Item, Listing, file_near
 from inversion.corpora.geometry import Traces
+from inversion.corpora.labels.files import read_labels
 from inversion.corpora.tables import read_table
-from inversion.corpora.textgrids import read_textgrid
-from inversion.corpora.utterance import Interval, Origin, Tracks
-from inversion.errors import InversionError
 
-Labels = dict[str, list[Interval]]
 PALATE_TABLES = r"(.+_)?palate\.csv"
 
 
@@ -28,11 +27,11 @@ class Recording:
     text: str = ""
     warnings: list[str] = field(default_factory=list)
 
-    def add_labels(self, read: Callable[[Path], Labels] = read_textgrid) -> "Recording":
+    def add_labels(self) -> "Recording":
         """From the item's label file, if any. The signals are worth keeping even when that file is bad."""
         if self.item.labels:
             try:
-                self.labels |= read(self.item.labels)
+                self.labels |= read_labels(self.item.labels)
             except InversionError as error:
                 self.warnings.append(f"kept without labels: {error}")
         return self

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable
 
-from inversion.channels import Channel
+from inversion.core.channels import Channel
 
 UPPER_LIP, LOWER_LIP, VELUM = "UL", "LL", "V"
 TIP_NAMES = ("TT", "T1")

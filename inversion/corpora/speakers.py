@@ -7,13 +7,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from inversion.channels import TV_NAMES, Channel, merge_channels
+from inversion.core.channels import TV_NAMES, Channel, merge_channels
+from inversion.core.errors import InversionError
+from inversion.core.tracks import Tracks
 from inversion.corpora.geometry import CHANNELS, Convention, Traces, tract_variables
 from inversion.corpora.masking import MAX_EXCURSION, Status, distances, mask_and_bridge, mistracked
 from inversion.corpora.sensors import sensor_of
-from inversion.corpora.utterance import Tracks
 from inversion.corpora.wall import as_points
-from inversion.errors import InversionError
 
 _TV_EXCURSIONS = {"mm": 60.0, "deg": 180.0}  # from the speaker's median; beyond are codes such as -999
 _TADA_MEDIANS = {"TTCL": (5, 120), "TBCL": (40, 200)}

@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
+from inversion.core.errors import InversionError
+from inversion.core.files import PathLike, read_text
 from inversion.corpora.store import Corpus, Entry
-from inversion.errors import InversionError
-from inversion.files import PathLike, read_text
 
 PARTS = ("train", "validation", "test")
 _RULES = ("auto", "both", "speaker", "text")

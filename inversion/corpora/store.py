@@ -10,11 +10,12 @@ from typing import Any, Self
 import h5py
 import numpy as np
 
-from inversion.channels import Channel, merge_channels
-from inversion.corpora.utterance import Interval, Origin, Tracks, Utterance
-from inversion.errors import InversionError
-from inversion.features.audio import SAMPLE_RATE
-from inversion.files import PathLike, atomic, refuse_existing
+from inversion.core.channels import Channel, merge_channels
+from inversion.core.clock import SAMPLE_RATE
+from inversion.core.errors import InversionError
+from inversion.core.files import PathLike, atomic, refuse_existing
+from inversion.core.tracks import Tracks
+from inversion.core.utterance import Interval, Origin, Utterance
 
 FORMAT = "inversion corpus"
 FORMAT_VERSION = 1

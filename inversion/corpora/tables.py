@@ -8,12 +8,12 @@ from pathlib import Path
 
 import numpy as np
 
-from inversion.channels import TRACT_VARIABLES, TV_NAMES, Channel
+from inversion.core.channels import TRACT_VARIABLES, TV_NAMES, Channel
+from inversion.core.errors import InversionError
+from inversion.core.files import PathLike, read_text
+from inversion.core.tracks import Tracks
 from inversion.corpora.clocks import clocked_tracks
 from inversion.corpora.sensors import coordinate_channel
-from inversion.corpora.utterance import Tracks
-from inversion.errors import InversionError
-from inversion.files import PathLike, read_text
 
 _DELIMITERS = "\t;,| "
 _HEADER_SEARCH_LINES = 50

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import ndimage, optimize, spatial
 
-from inversion.errors import InversionError
+from inversion.core.errors import InversionError
 
 PHARYNX_CLEARANCE = 20.0  # mm from the rearmost tongue positions to a pharyngeal wall that was not traced
 _PHARYNX_DEPTH = 50.0  # mm of wall below the palate's end

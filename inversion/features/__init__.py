@@ -1,1 +1,1 @@
-"""Audio input and the features computed from it."""
+"""Spectra, and the front ends that turn them into a network's input."""

@@ -5,6 +5,7 @@ import jax.numpy as jnp
 import numpy as np
 from flax import nnx
 
+from inversion.audio.level import FLOOR
 from inversion.features import spectral
 
 
@@ -17,7 +18,7 @@ class LearnedCepstra(nnx.Module):
         self.transform = nnx.Param(spectral.cosine_transform(coefficients))
 
     def __call__(self, power: jax.Array) -> jax.Array:
-        return jnp.log(power @ jnp.exp(self.log_filters[...]) + spectral.FLOOR) @ self.transform[...]
+        return jnp.log(power @ jnp.exp(self.log_filters[...]) + FLOOR) @ self.transform[...]
 
 
 class LayerMix(nnx.Module):

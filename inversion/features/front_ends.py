@@ -6,12 +6,13 @@ from typing import Any, ClassVar, NamedTuple
 import numpy as np
 from flax import nnx
 
-from inversion.errors import InversionError
+from inversion.audio.activity import loudness, sounding_span
+from inversion.audio.level import log_relative, running_level, speech_level
+from inversion.core.clock import FRAME_RATE, HOP
+from inversion.core.errors import InversionError
+from inversion.core.settings import Settings
 from inversion.features import spectral
-from inversion.features.activity import loudness, sounding_span
 from inversion.features.adapters import LayerMix, LearnedCepstra
-from inversion.features.audio import FRAME_RATE, HOP
-from inversion.settings import Settings
 
 
 class Features(NamedTuple):
@@ -37,7 +38,7 @@ class FrontEnd:
     def __call__(self, blocks: Iterable[np.ndarray], reusable: bool = False) -> Features:
         """`reusable` says that the same audio is likely to come again, so slow features are worth keeping."""
         bands = spectral.analyse(blocks)
-        log_bands = spectral.log_relative(bands, level := self._level(bands))
+        log_bands = log_relative(bands, level := self._level(bands))
         span = slice(0, None) if self.settings.normalise == "causal" else sounding_span(bands, float(level))
         return Features(self.from_bands(log_bands[span]), log_bands, span.start)
 
@@ -49,7 +50,7 @@ class FrontEnd:
         return log_bands - (np.einsum("t,tb->b", weights, log_bands) / weights.sum()).astype(np.float32)
 
     def _level(self, bands: np.ndarray) -> np.ndarray | float:
-        return spectral.running_level(bands)[0] if self.settings.normalise == "causal" else spectral.speech_level(bands)
+        return running_level(bands)[0] if self.settings.normalise == "causal" else speech_level(bands)
 
 
 class Cepstra(FrontEnd):
@@ -67,7 +68,7 @@ class Learned(FrontEnd):
         power = spectral.analyse(blocks, spectral.frame_power)
         bands = power @ spectral.mel_filters()
         level = self._level(bands)
-        return Features(power / np.asarray(level, np.float32)[..., None], spectral.log_relative(bands, level))
+        return Features(power / np.asarray(level, np.float32)[..., None], log_relative(bands, level))
 
 
 class Pretrained(FrontEnd):
@@ -87,7 +88,7 @@ class Pretrained(FrontEnd):
         return LayerMix(len(self.settings.layers))
 
     def __call__(self, blocks: Iterable[np.ndarray], reusable: bool = False) -> Features:
-        from inversion.features.encoder_cache import encode
+        from inversion.features.encoders.cache import encode
 
         audio = np.concatenate(list(blocks))
         spectra = super().__call__([audio])

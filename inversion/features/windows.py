@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from inversion.settings import Settings
+from inversion.core.settings import Settings
 
 Array = Any  # NumPy's or JAX's
 

@@ -1,6 +1,6 @@
 """The architectures. A new one is a `Network` in its own file and a line in `NETWORKS`."""
 
-from inversion.errors import InversionError
+from inversion.core.errors import InversionError
 from inversion.networks.autoregressive import Autoregressive
 from inversion.networks.base import Network
 from inversion.networks.bigru import BidirectionalGru

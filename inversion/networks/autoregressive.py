@@ -8,9 +8,9 @@ import jax.numpy as jnp
 import numpy as np
 from flax import nnx
 
-from inversion.errors import InversionError
+from inversion.core.errors import InversionError
+from inversion.core.settings import Settings
 from inversion.networks.base import Dense, Network, continues, dropout, initial_weight
-from inversion.settings import Settings
 
 # Makes feedback dear under weight decay. At 1, the loop learns the training words by heart instead of listening.
 FEEDBACK_GAIN = 0.1

@@ -7,7 +7,7 @@ import jax.numpy as jnp
 import numpy as np
 from flax import nnx
 
-from inversion.settings import Settings
+from inversion.core.settings import Settings
 
 # For the networks that see a long context. A few minutes of measurements have few texts, and are easily learnt by
 # heart; a model's own targets move faster, and have no noise to be shielded from.

@@ -8,7 +8,8 @@ import jax.numpy as jnp
 import numpy as np
 from flax import nnx
 
-from inversion.errors import InversionError
+from inversion.core.errors import InversionError
+from inversion.core.settings import Settings
 from inversion.networks.base import (
     SEQUENCE_DEFAULTS,
     SEQUENCE_MODEL_TARGET_DEFAULTS,
@@ -19,7 +20,6 @@ from inversion.networks.base import (
     initial_weight,
     normalise,
 )
-from inversion.settings import Settings
 
 
 class Gru(nnx.Module):

@@ -7,9 +7,9 @@ import jax.numpy as jnp
 import numpy as np
 from flax import nnx
 
-from inversion.errors import InversionError
+from inversion.core.errors import InversionError
+from inversion.core.settings import Settings
 from inversion.networks.base import Network
-from inversion.settings import Settings
 
 _FUZZINESS = 1.1  # the usual 2 pulls all centres to the mean in this many dimensions
 _ITERATIONS = 10

@@ -8,8 +8,8 @@ import jax.numpy as jnp
 import numpy as np
 from flax import nnx
 
+from inversion.core.settings import Settings
 from inversion.networks.base import Dense, Network, dropout
-from inversion.settings import Settings
 
 
 class FeedForward(Network):

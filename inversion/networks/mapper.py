@@ -9,11 +9,11 @@ import jax.numpy as jnp
 import numpy as np
 from flax import nnx
 
+from inversion.core.parallel import ordered_map
+from inversion.core.settings import Settings
 from inversion.features.front_ends import front_end_class
 from inversion.features.windows import cover, gather, lay_tape, padded_length, window_offsets
 from inversion.networks import network_class
-from inversion.parallel import ordered_map
-from inversion.settings import Settings
 
 # (steps, rows) of one compiled call: for short utterances, for more, and for much more in a recurrent net.
 _SHAPES = ((256, 1), (512, 1), (1024, 1), (1024, 4))

@@ -8,8 +8,9 @@ import jax.numpy as jnp
 import numpy as np
 from flax import nnx
 
-from inversion.errors import InversionError
-from inversion.features.audio import FRAME_RATE
+from inversion.core.clock import FRAME_RATE
+from inversion.core.errors import InversionError
+from inversion.core.settings import Settings
 from inversion.networks.base import (
     SEQUENCE_DEFAULTS,
     SEQUENCE_MODEL_TARGET_DEFAULTS,
@@ -20,7 +21,6 @@ from inversion.networks.base import (
     dropout,
     normalise,
 )
-from inversion.settings import Settings
 
 _DILATIONS = (1, 2, 4, 8)
 

@@ -3,9 +3,9 @@
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from inversion.channels import Channel
-from inversion.errors import InversionError
-from inversion.files import PathLike
+from inversion.core.channels import Channel
+from inversion.core.errors import InversionError
+from inversion.core.files import PathLike
 from inversion.reporting.outputs import text_writer, write_together
 from inversion.reporting.scores import SCORE_TITLES
 from inversion.reporting.tables import Cell, Table, counted, delimited, number

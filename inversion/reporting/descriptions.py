@@ -7,11 +7,11 @@ from pathlib import Path
 import h5py
 import numpy as np
 
+from inversion.core.errors import InversionError
+from inversion.core.files import PathLike
+from inversion.core.utterance import ORIGIN_DESCRIPTIONS
 from inversion.corpora.splits import text_of
 from inversion.corpora.store import Corpus, Entry
-from inversion.corpora.utterance import ORIGIN_DESCRIPTIONS
-from inversion.errors import InversionError
-from inversion.files import PathLike
 from inversion.reporting.tables import UNDEFINED, Table
 
 _SAMPLE = 200  # utterances read for the channels' ranges
@@ -70,8 +70,8 @@ def _describe_corpus(path: PathLike, utterances: bool) -> list[Table]:
 
 def _describe_model(source: PathLike) -> list[Table]:
     # Here, so that describing a corpus does not wait for JAX.
-    from inversion.model import Model, locate_model
-    from inversion.runs import read_record
+    from inversion.inference.model import Model, locate_model
+    from inversion.training.records import read_record
 
     model, path = Model.load(source), locate_model(source)
     provenance, record = model.provenance, read_record(path) or {}

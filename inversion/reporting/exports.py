@@ -11,12 +11,12 @@ from typing import Any
 
 import numpy as np
 
+from inversion.core.clock import FRAME_RATE, SAMPLE_RATE
+from inversion.core.errors import InversionError
+from inversion.core.estimate import COVERAGE
+from inversion.core.files import PathLike
 from inversion.corpora.sensors import sensor_of
-from inversion.errors import InversionError
-from inversion.estimate import COVERAGE
-from inversion.features.audio import FRAME_RATE, SAMPLE_RATE
-from inversion.files import PathLike
-from inversion.model import Model
+from inversion.inference.model import Model
 from inversion.reporting.fixed_point import csv_rows
 from inversion.reporting.outputs import Writer, text_writer, write_together
 from inversion.reporting.scene import Scene

@@ -6,10 +6,10 @@ import numpy as np
 from praatio import textgrid
 from scipy.signal import find_peaks
 
-from inversion.channels import Channel
+from inversion.core.channels import Channel
+from inversion.core.clock import FRAME_RATE
+from inversion.core.estimate import Estimate
 from inversion.corpora.sensors import UPPER_LIP, sensor_of
-from inversion.estimate import Estimate
-from inversion.features.audio import FRAME_RATE
 from inversion.reporting.scene import Scene
 
 THRESHOLD = 0.2

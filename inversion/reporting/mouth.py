@@ -9,9 +9,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from inversion.channels import TV_NAMES
+from inversion.core.channels import TV_NAMES
+from inversion.core.tracks import Tracks
 from inversion.corpora.sensors import sensor_of
-from inversion.corpora.utterance import Tracks
 from inversion.synthesis.articulators import BODY_RADIUS_MM, WALL_RADIUS_MM
 from inversion.synthesis.tract import pharynx_distances
 

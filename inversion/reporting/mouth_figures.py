@@ -13,7 +13,7 @@ from matplotlib.path import Path as Curve
 from matplotlib.transforms import Bbox, TransformedBbox
 from PIL import Image
 
-from inversion.errors import InversionError
+from inversion.core.errors import InversionError
 from inversion.reporting.mouth import GLOTTIS_Y, OUTLINE, Mouth, lips, mouth_of, polar, tract
 from inversion.reporting.scene import Scene
 from inversion.reporting.style import FONT, GREY, colour, finish

@@ -4,8 +4,8 @@ from collections.abc import Callable, Mapping
 from contextlib import ExitStack
 from pathlib import Path
 
-from inversion.errors import InversionError
-from inversion.files import atomic, refuse_existing
+from inversion.core.errors import InversionError
+from inversion.core.files import atomic, refuse_existing
 
 Writer = Callable[[Path], object]
 IMAGE_FORMATS = ("png", "svg", "pdf")

@@ -6,9 +6,9 @@ from pathlib import Path
 
 import numpy as np
 
-from inversion.corpora.utterance import SILENCE_LABELS
-from inversion.features.audio import FRAME_RATE
-from inversion.files import read_text, refuse_existing, write_text
+from inversion.core.clock import FRAME_RATE
+from inversion.core.files import read_text, refuse_existing, write_text
+from inversion.core.phones import is_pause
 from inversion.reporting.scene import Scene
 from inversion.reporting.tables import Cell, delimited
 
@@ -28,7 +28,7 @@ def phone_rows(scene: Scene, tier: str = "phone") -> list[list[Cell]]:
     word_starts = [word.start for word in words]
     rows: list[list[Cell]] = []
     for index, ((start, end, text), time, middle) in enumerate(zip(phones, midpoints, tracks.at(midpoints))):
-        if text.strip().lower() in SILENCE_LABELS:
+        if is_pause(text):
             continue
         inside = tracks.values[slice(*np.ceil(np.round(np.array([start, end]) * FRAME_RATE, 6)).astype(int))]
         inside = inside if len(inside) else middle[None]  # shorter than a frame

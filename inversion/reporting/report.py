@@ -14,7 +14,7 @@ import numpy as np
 import soundfile
 from matplotlib.figure import Figure
 
-from inversion.features.audio import SAMPLE_RATE
+from inversion.core.clock import SAMPLE_RATE
 from inversion.reporting.charts import scores_figure
 from inversion.reporting.mouth import OUTLINE, Mouth, mouth_of
 from inversion.reporting.scene import Scene

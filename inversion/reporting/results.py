@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from inversion.files import PathLike
+from inversion.core.files import PathLike
 from inversion.reporting.charts import scores_figure
 from inversion.reporting.outputs import check_image_format, text_writer, write_together
 from inversion.reporting.report import evaluation_report

@@ -7,11 +7,13 @@ from pathlib import Path
 
 import numpy as np
 
-from inversion.channels import Channel, merge_channels
-from inversion.corpora.utterance import ORIGIN_DESCRIPTIONS, Interval, Tracks, Utterance
-from inversion.errors import InversionError
-from inversion.estimate import Estimate
-from inversion.features.audio import SAMPLE_RATE, read_audio
+from inversion.audio.decoding import read_audio
+from inversion.core.channels import Channel, merge_channels
+from inversion.core.clock import SAMPLE_RATE
+from inversion.core.errors import InversionError
+from inversion.core.estimate import Estimate
+from inversion.core.tracks import Tracks
+from inversion.core.utterance import ORIGIN_DESCRIPTIONS, Interval, Utterance
 
 
 @dataclass(frozen=True)

@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 from typing import Any
 
-from inversion.channels import Channel
-from inversion.estimate import COVERAGE
+from inversion.core.channels import Channel
+from inversion.core.estimate import COVERAGE
 from inversion.reporting.tables import UNDEFINED, Cell, Table, counted, number
 from inversion.scoring import metrics as statistics
 from inversion.scoring.evaluation import Evaluation

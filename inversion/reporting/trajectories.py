@@ -15,11 +15,12 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from inversion.channels import Channel
-from inversion.corpora.utterance import SILENCE_LABELS, Interval
-from inversion.errors import InversionError
-from inversion.estimate import COVERAGE
-from inversion.features.audio import FRAME_RATE, SAMPLE_RATE
+from inversion.core.channels import Channel
+from inversion.core.clock import FRAME_RATE, SAMPLE_RATE
+from inversion.core.errors import InversionError
+from inversion.core.estimate import COVERAGE
+from inversion.core.phones import is_pause
+from inversion.core.utterance import Interval
 from inversion.reporting.outputs import Writer
 from inversion.reporting.scene import Scene
 from inversion.reporting.style import FONT, GREY, WIDTH, colour, figure_writer, finish, line_style, tidy
@@ -131,7 +132,7 @@ def _draw_tier(axes: Axes, name: str, intervals: list[Interval], span: tuple[flo
     inches_per_second = (width - _LEFT - _RIGHT) / (span[1] - span[0])
     for start, end, text in intervals:
         text = " ".join(text.split())
-        if text.lower() not in SILENCE_LABELS:
+        if not is_pause(text):
             fit = (end - start) * inches_per_second / (len(text) * _LETTER)
             if fit < 0.4 and (start == span[0] or end == span[1]):
                 continue  # a sliver at the edge, whose label would cover its neighbour's

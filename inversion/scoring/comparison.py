@@ -5,12 +5,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from inversion.channels import Channel, merge_channels
-from inversion.errors import InversionError
-from inversion.files import PathLike
-from inversion.progress import Progress, silent
+from inversion.core.channels import Channel, merge_channels
+from inversion.core.errors import InversionError
 from inversion.scoring import metrics
-from inversion.scoring.evaluation import Evaluation, evaluate
+from inversion.scoring.evaluation import Evaluation
 
 
 @dataclass(frozen=True)
@@ -28,16 +26,9 @@ class Comparison:
         return next(iter(self.evaluations.values()))
 
 
-def compare(runs: Sequence[PathLike], corpus: PathLike | None = None, progress: Progress = silent) -> Comparison:
-    """On the utterances that all runs hold out or, given a corpus, on those of it that `evaluate` scores for all."""
-    names = [str(run) for run in runs]
-    if len(set(names)) < max(len(names), 2):
-        raise InversionError(f"compare needs two or more different runs, not: {', '.join(names)}")
-
-    def scored(run: PathLike) -> Evaluation:
-        return evaluate(run, corpus, lambda stage, done, total: progress(f"{stage} {run}", done, total))
-
-    whole = {name: scored(run) for name, run in zip(names, runs)}
+def pair_evaluations(whole: dict[str, Evaluation]) -> Comparison:
+    """On the utterances and channels that all of them scored. The first is the baseline."""
+    names = list(whole)
     shared = sorted(set.intersection(*(set(_rows(evaluation)) for evaluation in whole.values())))
     if not shared:
         raise InversionError(f"{', '.join(names)}: hold out no utterance in common; name a corpus with --corpus")

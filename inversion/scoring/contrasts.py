@@ -9,7 +9,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from inversion.corpora.utterance import Interval, Tracks
+from inversion.core.tracks import Tracks
+from inversion.core.utterance import Interval
 
 CONTRASTS = {
     "LA": ("P B M", "T D N K G NG S Z TH DH"),

@@ -2,11 +2,12 @@
 
 from collections.abc import Iterator, Sequence
 
-from inversion.corpora.utterance import SILENCE_LABELS, Interval, Tracks
-from inversion.errors import InversionError
+from inversion.core.errors import InversionError
+from inversion.core.phones import SILENCE_LABELS, VOWELS, plain_phone
+from inversion.core.tracks import Tracks
+from inversion.core.utterance import Interval
 from inversion.synthesis.dynamics import simulate
 from inversion.synthesis.gestures import CONSONANT_UNITS, OFFGLIDES, STOPS, VOICELESS, VOWEL_UNITS, lips
-from inversion.synthesis.lexicon import VOWELS, plain_phone
 from inversion.synthesis.score import Gesture, Score
 
 _LEAD_IN = 0.2  # simulated before the audio starts, so that a first phone is already formed

@@ -8,7 +8,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from inversion.channels import TRACT_VARIABLES
+from inversion.core.channels import TRACT_VARIABLES
 
 # Lip protrusion, jaw angle, upper and lower lip height, tongue body length and angle, tip length and angle,
 # nasal port, glottal width.

@@ -8,8 +8,8 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from inversion.channels import TRACT_VARIABLES
-from inversion.corpora.utterance import Tracks
+from inversion.core.channels import TRACT_VARIABLES
+from inversion.core.tracks import Tracks
 from inversion.synthesis.articulators import JAW, REST, RETURN_HZ, TO_PHYSICAL, tract_variables
 from inversion.synthesis.score import STEP_RATE, Controls, Score, blend
 

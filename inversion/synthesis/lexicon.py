@@ -7,11 +7,9 @@ from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple
 
-from inversion.errors import InversionError
+from inversion.core.errors import InversionError
+from inversion.core.phones import VOWELS, plain_phone
 
-VOWELS = frozenset(re.findall(r"\w+", "AA AE AH AO AW AX AY EH ER EY IH IY OW OY UH UW"))
-CONSONANTS = frozenset(re.findall(r"\w+", "B CH D DH F G HH JH K L M N NG P Q R S SH T TH V W Y Z ZH"))
-_SPELLINGS = {"NX": "NG", "AH0": "AX", "IX": "IH", "UX": "UW", "AXR": "ER", "DX": "D", "HV": "HH", "WH": "W"}
 _ONSET_CLUSTERS = re.compile(
     r"([PBTDKGF]|TH|SH) R|[PBKGFS] L|([TDKGS]|TH) W|([PBKGFVM]|HH) Y|S [PTKMNF]|S [PTK] R|S P [LY]|S K [WY]"
 )
@@ -27,14 +25,6 @@ class Syllable(NamedTuple):
 class Word(NamedTuple):
     text: str
     syllables: tuple[Syllable, ...]
-
-
-def plain_phone(label: str) -> str | None:
-    """An ARPAbet symbol in any case, with or without stress, as our tables spell it; None for anything else."""
-    label = label.strip().upper()
-    bare = label.rstrip("012")
-    phone = _SPELLINGS.get(label) or _SPELLINGS.get(bare, bare)
-    return phone if phone in VOWELS or phone in CONSONANTS else None
 
 
 def pronounce(text: str) -> list[Word]:

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from inversion.channels import TV_NAMES
-from inversion.corpora.utterance import Interval
+from inversion.core.channels import TV_NAMES
+from inversion.core.utterance import Interval
 from inversion.synthesis.articulators import ARTICULATORS, DEPENDS, TO_PHYSICAL
 
 STEP_RATE = 200  # TADA's 5 ms step; fast gestures come out differently with another

@@ -4,9 +4,9 @@ import math
 import re
 from pathlib import Path
 
-from inversion.channels import TV_NAMES
-from inversion.errors import InversionError
-from inversion.files import PathLike, read_text
+from inversion.core.channels import TV_NAMES
+from inversion.core.errors import InversionError
+from inversion.core.files import PathLike, read_text
 from inversion.synthesis.articulators import ARTICULATORS, DEPENDS
 from inversion.synthesis.score import Gesture, Score, articulator_weights
 

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pocketsphinx
 
-from inversion.errors import InversionError
+from inversion.core.errors import InversionError
 
 _SHORTEST, _LONGEST = 5, 12
 _VOCABULARY = 20_000  # rarer entries are mostly names, on whose sound dictionary and voice would disagree

@@ -7,7 +7,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from inversion.features.audio import SAMPLE_RATE
+from inversion.core.clock import SAMPLE_RATE
 from inversion.synthesis.articulators import JAW, teeth_gap
 from inversion.synthesis.dynamics import Movement
 from inversion.synthesis.resonance import Boundaries, Medium, medium, transfer

@@ -10,10 +10,10 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from inversion.errors import InversionError
-from inversion.features.audio import conform_audio, read_audio
-from inversion.features.pretrained import download, import_extra
-from inversion.files import read_text
+from inversion.audio.decoding import conform_audio, read_audio
+from inversion.core.downloads import download, import_extra
+from inversion.core.errors import InversionError
+from inversion.core.files import read_text
 
 _TIMEOUT = 120  # seconds for one sentence
 _KOKORO = "onnx-community/Kokoro-82M-v1.0-ONNX"

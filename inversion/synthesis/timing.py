@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from inversion.corpora.utterance import Interval
+from inversion.core.utterance import Interval
 from inversion.synthesis.gestures import FRICATIVES, OFFGLIDES, STOPS, VOWEL_UNITS, Units, cluster_units
 from inversion.synthesis.lexicon import Syllable, Word
 from inversion.synthesis.oscillators import Coupling, settle

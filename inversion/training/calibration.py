@@ -4,16 +4,16 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from inversion.features.activity import clarity_cues
-from inversion.features.audio import frame_times
-from inversion.features.augmentation import add_noise
+from inversion.audio.activity import clarity_cues
+from inversion.audio.augmentation import add_noise
+from inversion.core.clock import frame_times
+from inversion.core.parallel import ordered_map
 from inversion.features.front_ends import Features, FrontEnd
-from inversion.features.novelty import Autoassociator
-from inversion.model import Scaling, network_outputs
+from inversion.inference.model import Scaling, network_outputs
+from inversion.inference.novelty import Autoassociator
+from inversion.inference.uncertainty import NoiseModel, fit_noise
 from inversion.networks.mapper import Ensemble
-from inversion.parallel import ordered_map
 from inversion.training.data import Source
-from inversion.uncertainty import NoiseModel, fit_noise
 
 _MOST_SECONDS = 900  # far more than these few numbers need
 _NOISE_DECIBELS = (0, 10, 20)

@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 import safetensors.numpy
 
-from inversion.errors import InversionError
-from inversion.files import atomic
+from inversion.core.errors import InversionError
+from inversion.core.files import atomic
 
 
 @dataclass(frozen=True)

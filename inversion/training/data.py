@@ -7,16 +7,16 @@ from typing import NamedTuple
 import jax
 import numpy as np
 
-from inversion.channels import Channel
+from inversion.audio.augmentation import alter
+from inversion.core.channels import Channel
+from inversion.core.clock import FRAME_RATE
+from inversion.core.errors import InversionError
+from inversion.core.parallel import ordered_map
+from inversion.core.progress import Progress
 from inversion.corpora.store import Corpus, Entry
-from inversion.errors import InversionError
-from inversion.features.audio import FRAME_RATE
-from inversion.features.augmentation import alter
 from inversion.features.front_ends import FrontEnd
 from inversion.features.windows import Tape, lay_tape, padded_length, resample_rows
-from inversion.model import Scaling
-from inversion.parallel import ordered_map
-from inversion.progress import Progress
+from inversion.inference.model import Scaling
 from inversion.training import devices
 from inversion.training.phones import UNLABELLED, phone_classes
 

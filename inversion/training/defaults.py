@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from inversion.errors import InversionError
+from inversion.core.errors import InversionError
+from inversion.core.settings import Settings
 from inversion.features.front_ends import front_end_class
 from inversion.networks import network_class
-from inversion.settings import Settings
 
 _SCG_MINUTES = 30  # beyond this, full-batch steps are too slow to be the default
 _USUAL_MINUTES = 5  # the amount of speech that the networks' own defaults suit

@@ -8,7 +8,7 @@ import jax
 import numpy as np
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
-from inversion.errors import InversionError
+from inversion.core.errors import InversionError
 
 AXIS = "data"
 _IDENTITY = ("INVERSION_PROCESSES", "INVERSION_PROCESS")

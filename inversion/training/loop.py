@@ -7,8 +7,8 @@ from dataclasses import replace
 import jax
 import numpy as np
 
-from inversion.errors import InversionError
-from inversion.progress import Progress
+from inversion.core.errors import InversionError
+from inversion.core.progress import Progress
 from inversion.training import devices
 from inversion.training.checkpoints import Checkpoint
 from inversion.training.objective import Dataset, Objective

@@ -10,9 +10,9 @@ import optax
 from flax import nnx
 from jax.sharding import PartitionSpec
 
+from inversion.core.settings import Settings
 from inversion.features.windows import Tape, cover, gather, window_offsets
 from inversion.networks.mapper import Mapper
-from inversion.settings import Settings
 from inversion.training import devices
 from inversion.training.data import Shard
 from inversion.training.phones import UNLABELLED

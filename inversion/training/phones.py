@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from inversion.corpora.utterance import SILENCE_LABELS, Interval
-from inversion.synthesis.lexicon import CONSONANTS, VOWELS, plain_phone
+from inversion.core.phones import CONSONANTS, SILENCE_LABELS, VOWELS, plain_phone
+from inversion.core.utterance import Interval
 
 UNLABELLED = -1
 PHONES = ("", *sorted(VOWELS | CONSONANTS))  # the first is a pause

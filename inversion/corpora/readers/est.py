@@ -5,17 +5,15 @@ from pathlib import Path
 
 import numpy as np
 
+from inversion.core.errors import InversionError
 from inversion.corpora.clocks import clocked_tracks
-from inversion.corpora.discovery import TEXTGRID, Item, Listing, file_near, prompt_of
+from inversion.corpora.discovery import Item, Listing, file_near, prompt_of
 from inversion.corpora.geometry import Traces
-from inversion.corpora.recording import PALATE_TABLES, Labels, Reader, Recording, palate_table
+from inversion.corpora.labels.files import LABEL_SUFFIXES
+from inversion.corpora.recording import PALATE_TABLES, Reader, Recording, palate_table
 from inversion.corpora.sensors import midsagittal_channels
 from inversion.corpora.tables import parse_numbers, read_numbers
-from inversion.corpora.textgrids import read_textgrid
-from inversion.corpora.utterance import Interval
 from inversion.corpora.wall import as_points
-from inversion.errors import InversionError
-from inversion.files import read_text
 
 # Per corpus: the suffixes of the backward and upward axes, and millimetres per stored unit.
 _LAYOUTS = {"MOCHA-TIMIT": ("_x", "_y", 0.01), "mngu0": ("_py", "_pz", 10.0)}
@@ -31,7 +29,7 @@ _HEADER_END = re.compile(rb"EST_Header_End[ \r]*\n")
 
 def find(listing: Listing) -> list[Item]:
     # mngu0 keeps tracks, audio and labels in separate trees.
-    items = listing.items([".ema"], (*TEXTGRID, ".lab"), anywhere=True)
+    items = listing.items([".ema"], LABEL_SUFFIXES, anywhere=True)
     for item in items:
         if match := _NAME.fullmatch(item.name):
             item.speaker = match[1].lower()
@@ -52,7 +50,7 @@ def read(item: Item) -> Recording:
         warnings.append("has no EST header; its 22 columns were read in MOCHA-TIMIT's order")
     sensors, millimetres = _midsagittal(names, values, item.path)
     tracks = clocked_tracks(midsagittal_channels(sensors), times, millimetres, item.path)
-    return Recording(item, tracks, warnings=warnings).add_labels(_read_labels)
+    return Recording(item, tracks, warnings=warnings).add_labels()
 
 
 def traces(item: Item) -> Traces:
@@ -111,25 +109,6 @@ def _midsagittal(names: list[str], values: np.ndarray, path: Path) -> tuple[list
             sensors = [_SENSOR_NAMES.get(coil, coil.upper()) for coil in coils]
             return sensors, values[:, columns] * np.tile([-scale, scale], len(coils))
     raise InversionError(f"{path}: its channels are named neither as in {' nor as in '.join(_LAYOUTS)}")
-
-
-def _read_labels(path: Path) -> Labels:
-    """A TextGrid; or rows of start, end and phone (MOCHA-TIMIT); or, after a line '#', of end, colour and phone."""
-    if path.suffix.lower() in TEXTGRID:
-        return read_textgrid(path)
-    rows = [line.split() for line in read_text(path).splitlines() if line.strip()]
-    try:
-        if ["#"] in rows:
-            rows = rows[rows.index(["#"]) + 1 :]
-            rows = [[before[0], row[0], row[2]] for before, row in zip([["0"], *rows], rows)]
-        phones = [Interval(float(row[0]), float(row[1]), row[2]) for row in rows]
-    except (ValueError, IndexError):
-        raise InversionError(f"{path}: not rows of two numbers and a phone") from None
-    if not phones:
-        raise InversionError(f"{path}: holds no phones")
-    if not all(0 <= phone.start <= phone.end < np.inf for phone in phones):
-        raise InversionError(f"{path}: a phone ends before it starts")
-    return {"phone": phones}
 
 
 READER = Reader(find, read, ".ema track file", traces=traces, trace_files=rf"{PALATE_TABLES}|.+_pal\.dat")

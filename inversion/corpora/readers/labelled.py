@@ -4,12 +4,13 @@ from dataclasses import replace
 
 import numpy as np
 
+from inversion.audio.decoding import read_audio
+from inversion.core.clock import SAMPLE_RATE
+from inversion.core.errors import InversionError
+from inversion.core.phones import is_pause
 from inversion.corpora.discovery import TEXTGRID, Item, Listing
+from inversion.corpora.labels.textgrids import read_textgrid
 from inversion.corpora.recording import Reader, Recording
-from inversion.corpora.textgrids import read_textgrid
-from inversion.corpora.utterance import SILENCE_LABELS
-from inversion.errors import InversionError
-from inversion.features.audio import SAMPLE_RATE, read_audio
 
 _SLACK = 0.05  # seconds by which an aligner's tier may miss the ends of the audio
 
@@ -28,7 +29,7 @@ def read(item: Item) -> Recording:
             f"{item.path}: needs exactly one interval tier named phone or phones; it has {', '.join(labels) or 'none'}"
         )
     phones = labels["phone"]
-    spoken = [phone for phone in phones if phone.text.lower() not in SILENCE_LABELS]
+    spoken = [phone for phone in phones if not is_pause(phone.text)]
     if not spoken:
         raise InversionError(f"{item.path}: its phone tier holds only silence")
     audio = read_audio(item.audio)

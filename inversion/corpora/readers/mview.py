@@ -6,13 +6,14 @@ from typing import Any
 
 import numpy as np
 
+from inversion.audio.decoding import conform_audio
+from inversion.core.errors import InversionError
+from inversion.core.tracks import Tracks
+from inversion.core.utterance import Interval
 from inversion.corpora import matlab
 from inversion.corpora.discovery import Item, Listing, plain_words
 from inversion.corpora.recording import Reader, Recording
 from inversion.corpora.sensors import LOWER_LIP, UPPER_LIP, midsagittal_channels
-from inversion.corpora.utterance import Interval, Tracks
-from inversion.errors import InversionError
-from inversion.features.audio import conform_audio
 
 _HPRC_NAME = re.compile(r"([FM]\d\d)_B\d+_S\d+_R\d+_\w+", re.I)
 _USC_NAME = re.compile(r"usctimit_ema_([fm]\d+)_(\d+_\d+)", re.I)

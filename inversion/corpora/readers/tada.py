@@ -7,14 +7,15 @@ from typing import Any
 import numpy as np
 import soundfile
 
-from inversion.channels import TRACT_VARIABLES, TV_NAMES
+from inversion.audio.decoding import conform_audio, read_audio
+from inversion.core.channels import TRACT_VARIABLES, TV_NAMES
+from inversion.core.errors import InversionError
+from inversion.core.tracks import Tracks
+from inversion.core.utterance import Interval, Labels
 from inversion.corpora import matlab
 from inversion.corpora.discovery import AUDIO, Item, Listing, plain_words
 from inversion.corpora.masking import runs
-from inversion.corpora.recording import Labels, Reader, Recording
-from inversion.corpora.utterance import Interval, Tracks
-from inversion.errors import InversionError
-from inversion.features.audio import conform_audio, read_audio
+from inversion.corpora.recording import Reader, Recording
 
 _NAMES = tuple("PRO" if name == "LP" else name for name in TV_NAMES)
 _STATE_ROWS = [1, 0, 8, 7, 3, 2, 5, 6]

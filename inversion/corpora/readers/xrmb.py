@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
+from inversion.core.errors import InversionError
 from inversion.corpora import matlab
 from inversion.corpora.clocks import clocked_tracks
 from inversion.corpora.discovery import Item, Listing, file_near
@@ -14,7 +15,6 @@ from inversion.corpora.recording import Reader, Recording
 from inversion.corpora.sensors import midsagittal_channels
 from inversion.corpora.tables import read_numbers
 from inversion.corpora.wall import as_points
-from inversion.errors import InversionError
 
 PELLETS = ("UL", "LL", "T1", "T2", "T3", "T4", "MNI", "MNM")
 MISSING = 1_000_000

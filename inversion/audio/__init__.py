@@ -1,0 +1,1 @@
+"""Sound before it becomes features: decoding, channels, resampling, level, activity and augmentation."""

@@ -1,0 +1,1 @@
+"""The types, settings and file handling that every other layer uses."""

@@ -1,0 +1,1 @@
+"""Readers of word and phone labels."""

@@ -1,0 +1,58 @@
+"""From files on disk to figures on disk: what `inversion plot` does."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+from inversion.core.errors import InversionError
+from inversion.core.files import PathLike, refuse_existing
+from inversion.reporting.mouth_figures import GIF_SECONDS, write_gif
+from inversion.reporting.outputs import IMAGE_FORMATS, Writer, write_together
+from inversion.reporting.plotting import chart, load_scene
+from inversion.reporting.style import WIDTH, figure_writer
+from inversion.reporting.trajectories import PAGE_SECONDS, page_writers
+
+
+@dataclass(frozen=True)
+class PlotOptions:
+    """Those of `inversion plot`."""
+
+    models: Sequence[PathLike] = ()
+    utterance: str = ""
+    labels: PathLike | None = None
+    truth: PathLike | None = None
+    channels: Sequence[str] = ()
+    start: float = 0.0
+    end: float | None = None
+    raw: bool = False
+    gestures: bool = False
+    width: float = WIDTH
+    page_seconds: float = PAGE_SECONDS
+    speed: float = 1.0
+    overwrite: bool = False
+
+
+def plot(sources: Sequence[PathLike], out: PathLike, options: PlotOptions = PlotOptions()) -> list[Path]:
+    """Trajectories for a recording or a corpus, learning curves for runs, or scores for an evaluation."""
+    out, paths = Path(out), [Path(source) for source in sources]
+    kind = out.suffix.lower().removeprefix(".")
+    if kind not in (*IMAGE_FORMATS, "gif"):
+        raise InversionError(f"{out}: the name must end in .{', .'.join(IMAGE_FORMATS)} or .gif")
+    refuse_existing(out, options.overwrite)
+    writers: dict[Path, Writer]
+    if all(path.is_dir() or path.suffix.lower() == ".json" for path in paths):
+        if kind == "gif":
+            raise InversionError(f"{out}: a GIF needs a recording or a corpus")
+        writers = {out: figure_writer(partial(chart, paths, options.width))}
+    elif len(paths) > 1:
+        raise InversionError(f"{paths[1]}: plot draws one recording at a time; `inversion invert --plot` draws many")
+    else:
+        scene = load_scene(paths[0], options.models, options.utterance, options.labels, options.truth)
+        if kind == "gif":
+            end = options.start + GIF_SECONDS if options.end is None else options.end
+            writers = {out: partial(write_gif, scene, start=options.start, end=end, speed=options.speed)}
+        else:
+            looks = {name: getattr(options, name) for name in ("channels", "raw", "gestures", "width")}
+            writers = page_writers(scene, out, options.start, options.end, options.page_seconds, **looks)
+    return write_together(writers, options.overwrite)
