@@ -14,15 +14,33 @@ import platformdirs
 from inversion.core.errors import InversionError
 
 PathLike = str | os.PathLike[str]
+# UTF-16 and UTF-32 are known by their byte-order mark. Latin-1 is left with the five bytes that Windows-1252 lacks.
+_ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252", "latin_1"]
+
+
+def read_bytes(path: Path) -> bytes:
+    """A file's content, or an InversionError with the cause."""
+    try:
+        return path.read_bytes()
+    except OSError as error:
+        raise InversionError(f"{path}: {error.strerror}") from None
 
 
 def read_text(path: Path) -> str:
-    try:
-        return path.read_text(encoding="utf-8-sig")
-    except UnicodeDecodeError:
-        raise InversionError(f"{path}: not UTF-8 text; save it again as UTF-8") from None
-    except OSError as error:
-        raise InversionError(f"{path}: {error.strerror}") from None
+    """A user's text file, as any usual editor or spreadsheet saves it. Lines end in a line feed."""
+    return decode_text(read_bytes(path), path)
+
+
+def decode_text(content: bytes, path: Path) -> str:
+    """The text in `content`, which came from `path`."""
+    from charset_normalizer import from_bytes
+
+    # Its guesses of what looks like language go wrong on IPA and on a lone accent. Given no sample to judge,
+    # it takes the first encoding in which the whole file is valid.
+    match = from_bytes(content, steps=1, chunk_size=0, cp_isolation=_ENCODINGS, preemptive_behaviour=False).best()
+    if match is None or "\0" in str(match):
+        raise InversionError(f"{path}: not text in a known encoding; save it again as UTF-8")
+    return str(match).replace("\r\n", "\n").replace("\r", "\n")
 
 
 def refuse_existing(path: Path, overwrite: bool) -> None:
@@ -49,11 +67,13 @@ def atomic(path: Path) -> Iterator[Path]:
 
 
 def write_text(path: Path, text: str) -> None:
+    """Write UTF-8, whole or not at all."""
     with atomic(path) as scratch:
         scratch.write_text(text, encoding="utf-8")
 
 
 def write_json(path: Path, content: Any) -> None:
+    """Write indented, standard JSON, whole or not at all."""
     write_text(path, json.dumps(content, indent=2, ensure_ascii=False, allow_nan=False) + "\n")
 
 
