@@ -43,13 +43,15 @@ def phone_rows(scene: Scene, tier: str = "phone") -> list[list[Cell]]:
 class PhoneTable:
     """Tab-separated. Writing it keeps the rows that an earlier table there has for other recordings."""
 
-    def __init__(self, channels: Sequence[str], tier: str = "phone") -> None:
-        self._header, self._tier = delimited([phone_header(channels)], "\t"), tier
+    def __init__(self, channels: Sequence[str], tier: str = "phone", model: str = "") -> None:
+        self._header, self._tier = delimited([[*phone_header(channels), "tier", "model"]], "\t"), tier
+        self._model = model
         self.lines: list[str] = []
 
     def add(self, scene: Scene) -> None:
         if self._tier in scene.labels:
-            self.lines += delimited(phone_rows(scene, self._tier), "\t").splitlines(keepends=True)
+            rows = [[*row, self._tier, self._model] for row in phone_rows(scene, self._tier)]
+            self.lines += delimited(rows, "\t").splitlines(keepends=True)
 
     def write(self, path: Path, overwrite: bool = False) -> None:
         header, *earlier = (path.is_file() and read_text(path).splitlines(keepends=True)) or [""]
