@@ -33,6 +33,17 @@ TRACT_VARIABLES = (
 TV_NAMES = tuple(channel.name for channel in TRACT_VARIABLES)
 
 
+def coordinate_channel(sensor: str, axis: str) -> Channel:
+    """A pellet's or coil's position in millimetres: x is forward and y is up."""
+    return Channel(f"{sensor}_{axis}", "mm", "user", f"{axis} coordinate of sensor {sensor}")
+
+
+# The articulator model's sensors: upper and lower lip, lower teeth, and the tongue's tip, body and dorsum.
+VIRTUAL_SENSORS = ("UL", "LL", "JAW", "TT", "TB", "TD")
+SENSOR_CHANNELS = tuple(coordinate_channel(sensor, axis) for sensor in VIRTUAL_SENSORS for axis in "xy")
+SENSOR_NAMES = tuple(channel.name for channel in SENSOR_CHANNELS)
+
+
 def merge_channels(channels: Iterable[Channel]) -> tuple[Channel, ...]:
     """Each name once, in first-seen order. Two definitions of one name are refused, never mixed."""
     merged: dict[str, Channel] = {}

@@ -12,7 +12,7 @@ import numpy as np
 from inversion.core.channels import TV_NAMES
 from inversion.core.tracks import Tracks
 from inversion.corpora.sensors import sensor_of
-from inversion.synthesis.articulators import BODY_RADIUS_MM, WALL_RADIUS_MM
+from inversion.synthesis.frame import BODY_RADIUS_MM, WALL_RADIUS_MM
 from inversion.synthesis.tract import pharynx_distances
 
 OUTLINE = "#6b4a44"

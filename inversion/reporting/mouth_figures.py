@@ -17,7 +17,7 @@ from inversion.core.errors import InversionError
 from inversion.reporting.mouth import GLOTTIS_Y, OUTLINE, Mouth, lips, mouth_of, polar, tract
 from inversion.reporting.scene import Scene
 from inversion.reporting.style import FONT, GREY, colour, finish
-from inversion.synthesis.articulators import WALL_RADIUS_MM
+from inversion.synthesis.frame import WALL_RADIUS_MM
 
 GIF_SECONDS = 10.0  # of a longer recording, unless a range is given
 _GIF_RATE = 25

@@ -1,14 +1,18 @@
-"""The articulator model: ten coordinates, and the tract variables that they produce.
+"""The articulators of task dynamics: ten coordinates, and the tract variables that they produce.
 
 Geometry and values are those of Haskins Laboratories' TADA. Lengths are in decimetres and angles in radians,
 because the gestures' articulator weights are only meaningful in those units.
 """
 
+from typing import Any
+
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jaxtyping import Float
 
 from inversion.core.channels import TRACT_VARIABLES
+from inversion.synthesis.frame import BODY_RADIUS_MM, WALL_RADIUS_MM
 
 # Lip protrusion, jaw angle, upper and lower lip height, tongue body length and angle, tip length and angle,
 # nasal port, glottal width.
@@ -23,17 +27,16 @@ _MOVED_BY |= {"VEL": "NA", "GLO": "GW"}
 DEPENDS = np.array([[name in _MOVED_BY[tv.name].split() for name in ARTICULATORS] for tv in TRACT_VARIABLES], float)
 TO_PHYSICAL = np.array([{"mm": 100.0, "deg": 180 / np.pi, "": 1.0}[tv.unit] for tv in TRACT_VARIABLES])
 
-WALL_RADIUS_MM = 40.0
-BODY_RADIUS_MM = 20.0
 _WALL_CENTRE = (0.73393, -0.45625)  # from the jaw hinge
 
 
-def teeth_gap(jaw: jax.Array) -> jax.Array:
-    return 1.12857 * jnp.cos(jaw) - 1.14375 * np.cos(1.382)
+def teeth_gap(jaw: Any) -> Any:
+    """Between the upper and lower teeth, at jaw angles in a JAX or NumPy array."""
+    return 1.12857 * jaw.__array_namespace__().cos(jaw) - 1.14375 * np.cos(1.382)
 
 
-def tract_variables(articulators: jax.Array) -> jax.Array:
-    """(..., 10) articulators to (..., 8) tract variables, in model units."""
+def task_variables(articulators: Float[jax.Array, "... 10"]) -> Float[jax.Array, "... 8"]:
+    """The tract variables of a posture, in model units."""
     lx, ja, uy, ly, cl, ca, tl, ta, na, gw = jnp.moveaxis(articulators, -1, 0)
     wall, radius = WALL_RADIUS_MM / 100, BODY_RADIUS_MM / 100
     body_x = cl * jnp.sin(ja + ca) - _WALL_CENTRE[0]

@@ -1,5 +1,6 @@
 """Task dynamics (Saltzman and Munhall 1989): gestural scores to articulator movement."""
 
+import math
 from collections.abc import Sequence
 from functools import partial
 from typing import NamedTuple
@@ -7,11 +8,13 @@ from typing import NamedTuple
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jaxtyping import Float
 
 from inversion.core.channels import TRACT_VARIABLES
 from inversion.core.tracks import Tracks
-from inversion.synthesis.articulators import JAW, REST, RETURN_HZ, TO_PHYSICAL, tract_variables
-from inversion.synthesis.score import STEP_RATE, Controls, Score, blend
+from inversion.synthesis.articulators import JAW, REST, RETURN_HZ, TO_PHYSICAL, task_variables
+from inversion.synthesis.frame import STEP_RATE
+from inversion.synthesis.score import Controls, Score, blend
 
 _LANES = 16  # scores integrated side by side
 _BLOCK = 32  # steps per compiled call, so that no length needs its own compilation
@@ -21,8 +24,10 @@ State = tuple[jax.Array, jax.Array]  # articulator positions and velocities
 
 
 class Movement(NamedTuple):
-    articulators: np.ndarray  # (steps, 10), model units
-    variables: np.ndarray  # (steps, 8), mm and degrees
+    """A simulated score."""
+
+    articulators: Float[np.ndarray, "steps 10"]  # model units
+    variables: Float[np.ndarray, "steps 8"]  # mm and degrees
 
     @property
     def tracks(self) -> Tracks:
@@ -41,7 +46,7 @@ def simulate(scores: Sequence[Score], jaw_limit: bool = True) -> list[Movement]:
 
 
 def _simulate_group(scores: list[Score], lanes: int, jaw_limit: bool) -> list[Movement]:
-    steps = -(-max(scores[-1].steps, 1) // _BLOCK) * _BLOCK
+    steps = math.ceil(max(scores[-1].steps, 1) / _BLOCK) * _BLOCK
     blended = [blend(score) for score in scores]
     controls = Controls(*(np.zeros((steps, lanes, part.shape[1]), np.float32) for part in blended[0]))
     controls.weight[:] = 1
@@ -68,21 +73,23 @@ def _integrate(state: State, controls: Controls, jaw_limit: bool) -> tuple[State
     # A GPU's default reduced-precision products would show in the trajectories.
     with jax.default_matmul_precision("highest"):
         state, positions = jax.lax.scan(step, state, controls)
-    return state, (positions, tract_variables(positions) * TO_PHYSICAL)
+    return state, (positions, task_variables(positions) * TO_PHYSICAL)
 
 
-def _acceleration(position: jax.Array, velocity: jax.Array, controls: Controls, jaw_limit: bool) -> jax.Array:
+def _acceleration(
+    position: Float[jax.Array, "10"], velocity: Float[jax.Array, "10"], controls: Controls, jaw_limit: bool
+) -> Float[jax.Array, "10"]:
     def moving(at: jax.Array) -> tuple[jax.Array, jax.Array]:
-        return jax.jvp(tract_variables, (at,), (velocity,))
+        return jax.jvp(task_variables, (at,), (velocity,))
 
     (value, rate), (_, curvature) = jax.jvp(moving, (position,), (velocity,))
-    target = controls.pull + (1 - controls.share) * tract_variables(jnp.asarray(REST, position.dtype))
+    target = controls.pull + (1 - controls.share) * task_variables(jnp.asarray(REST, position.dtype))
     demanded = -controls.damping * rate - controls.stiffness * (value - target)
 
     omega = 2 * np.pi * RETURN_HZ
     friction = -2 * omega * velocity
     active = controls.share > 0
-    jacobian = jax.jacfwd(tract_variables)(position) * active[:, None]
+    jacobian = jax.jacfwd(task_variables)(position) * active[:, None]
     mobility = jacobian.T / controls.weight[:, None]
     # The weighted pseudo-inverse meets the demand; friction acts only where it cannot disturb that.
     residual = jnp.where(active, demanded - curvature - jacobian @ friction, 0)

@@ -26,7 +26,7 @@ def _gesture(variable: str, target: float, alpha: float, hertz: float, **weights
     return (Gesture(variable, target, hertz, articulator_weights(**weights), alpha, alpha and 1 / alpha),)
 
 
-def lips(aperture: float, alpha: float = 1, hertz: float = 8, jaw: float = 8) -> tuple[Gesture, ...]:
+def _lips(aperture: float, alpha: float = 1, hertz: float = 8, jaw: float = 8) -> tuple[Gesture, ...]:
     return _gesture("LA", aperture, alpha, hertz, JA=jaw, UY=5, LY=1)
 
 
@@ -51,9 +51,9 @@ def _vowel(place: float, degree: float, place_hertz: float = 4, degree_hertz: fl
     return location + _gesture("TBCD", degree, 1, degree_hertz, JA=1, CL=1, CA=1)
 
 
-_ROUNDING = _gesture("LP", 12, 1, 4, LX=1) + lips(5, hertz=4, jaw=1)
+_ROUNDING = _gesture("LP", 12, 1, 4, LX=1) + _lips(5, hertz=4, jaw=1)
 VOWEL_UNITS: dict[str, Units] = {
-    "IY": {"vowel": _vowel(95, 5), "rounding": lips(8, hertz=4, jaw=1)},
+    "IY": {"vowel": _vowel(95, 5), "rounding": _lips(8, hertz=4, jaw=1)},
     "IH": {"vowel": _vowel(95, 8, 3, 3)},
     "EY": {"vowel": _vowel(95, 8.5)},
     "EH": {"vowel": _vowel(95, 11.5, 3, 4)},
@@ -72,8 +72,8 @@ VOWEL_UNITS: dict[str, Units] = {
 # TADA has 60 degrees, too near the 56 of S for the two to sound different.
 _POSTALVEOLAR = 68
 _ORAL: dict[str, Units] = {
-    "P B M": {"constriction": lips(-2, 100), "release": lips(11)},
-    "F V": {"constriction": lips(1.2, 10, 10), "release": lips(11)},
+    "P B M": {"constriction": _lips(-2, 100), "release": _lips(11)},
+    "F V": {"constriction": _lips(1.2, 10, 10), "release": _lips(11)},
     "T D N": {"constriction": _tip(56, -2, 100), "release": _tip_release()},
     "TH DH": {"constriction": _tip(40, 1.2, 10, 10), "release": _tip_release()},
     "S Z": {"constriction": _tip(56, 1.2, 10, 10, jaw=640) + _body(110, 10, 10, 10), "release": _tip_release()},
@@ -87,9 +87,9 @@ _ORAL: dict[str, Units] = {
     },
     "CH JH": {"constriction": _tip(_POSTALVEOLAR, -2, 100) + _body(95, 100, 5, 100), "release": _tip_release(50)},
     "K G NG": {"constriction": _body(110, 10, -2, 100), "release": _body(110, 1, 6, 1)[1:]},
-    "Y": {"constriction": _body(95, 100, 2, 100) + lips(8)},
-    "W": {"constriction": _body(125, 10, 2, 100) + lips(1), "release": lips(11)},
-    "R": {"constriction": _tip(80, 6, jaw=640, body=512), "vocalic": lips(2, hertz=4), "release": _tip_release()},
+    "Y": {"constriction": _body(95, 100, 2, 100) + _lips(8)},
+    "W": {"constriction": _body(125, 10, 2, 100) + _lips(1), "release": _lips(11)},
+    "R": {"constriction": _tip(80, 6, jaw=640, body=512), "vocalic": _lips(2, hertz=4), "release": _tip_release()},
     "L": {"constriction": _tip(56, 2), "vocalic": _body(125, 10, 4, 100), "release": _tip_release()},
     "HH": {},
     "Q": {"constriction": _gesture("GLO", -0.5, 100, 8, GW=1)},

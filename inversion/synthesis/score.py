@@ -5,12 +5,12 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
+from jaxtyping import Float, Int
 
 from inversion.core.channels import TV_NAMES
 from inversion.core.utterance import Interval
 from inversion.synthesis.articulators import ARTICULATORS, DEPENDS, TO_PHYSICAL
-
-STEP_RATE = 200  # TADA's 5 ms step; fast gestures come out differently with another
+from inversion.synthesis.frame import STEP_RATE
 
 
 class Gesture(NamedTuple):
@@ -31,10 +31,11 @@ class Gesture(NamedTuple):
 
 @dataclass(frozen=True)
 class Score:
+    """Timed gestures, with any word and phone labels."""
+
     gestures: Sequence[Gesture]
     duration: float
     labels: Mapping[str, Sequence[Interval]] = field(default_factory=dict)
-    breaths: Sequence[tuple[float, float]] = ()  # when the lungs push; by default, from the first closure to the end
 
     @property
     def steps(self) -> int:
@@ -50,21 +51,23 @@ class Score:
 
 
 class Controls(NamedTuple):
-    """The blended gestures at each step, in model units: (steps, 8), or (steps, 10) for the last two."""
+    """The blended gestures at each step, in model units, per tract variable or per articulator."""
 
-    stiffness: np.ndarray
-    damping: np.ndarray
-    pull: np.ndarray  # the shares' weighted sum of targets
-    share: np.ndarray  # the shares' sum; the rest position makes up the difference from 1
-    gate: np.ndarray
-    weight: np.ndarray
+    stiffness: Float[np.ndarray, "... 8"]
+    damping: Float[np.ndarray, "... 8"]
+    pull: Float[np.ndarray, "... 8"]  # the shares' weighted sum of targets
+    share: Float[np.ndarray, "... 8"]  # the shares' sum; the rest position makes up the difference from 1
+    gate: Float[np.ndarray, "... 10"]
+    weight: Float[np.ndarray, "... 10"]
 
 
 def articulator_weights(**weights: float) -> tuple[float, ...]:
+    """Weights given by name, in the order of `ARTICULATORS`."""
     return tuple(float(weights.get(name, 0.0)) for name in ARTICULATORS)
 
 
 def blend(score: Score) -> Controls:
+    """Share each tract variable among the gestures that are active on it, by their blending strengths."""
     gestures, steps, variables = score.gestures, score.steps, len(TV_NAMES)
     numbers = [(g.target, g.hertz, g.alpha, g.beta, g.damping, g.start, g.end, g.rise, g.fall) for g in gestures]
     table = np.array(numbers, float).reshape(-1, 9)
@@ -101,7 +104,9 @@ def blend(score: Score) -> Controls:
     )
 
 
-def _activations(timing: np.ndarray, steps: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def _activations(
+    timing: Float[np.ndarray, "gestures 4"], steps: int
+) -> tuple[Int[np.ndarray, " active"], Int[np.ndarray, " active"], Float[np.ndarray, " active"]]:
     """Gesture number, step and activation for every step on which a gesture is active."""
     start, end, rise, fall = np.rint(timing).astype(int).T
     first = np.clip(start, 0, steps)

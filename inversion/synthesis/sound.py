@@ -1,24 +1,24 @@
 """Articulator movement to sound: airflow, the voice and noise sources that it drives, and the tube's filtering."""
 
+import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jaxtyping import Float
 
 from inversion.core.clock import SAMPLE_RATE
-from inversion.synthesis.articulators import JAW, teeth_gap
-from inversion.synthesis.dynamics import Movement
+from inversion.synthesis.frame import STEP_RATE
 from inversion.synthesis.resonance import Boundaries, Medium, medium, transfer
-from inversion.synthesis.score import STEP_RATE, Score
-from inversion.synthesis.speakers import Speaker, Voice
+from inversion.synthesis.speakers import Phonation, Speaker
 from inversion.synthesis.tract import SECTIONS, VELUM_SECTION, Shape, Tube, glottal_area, port_area, tube
 
 _STEP = SAMPLE_RATE // STEP_RATE
 _FFT = 512
 _LEAD = 16  # room before each window for the slightly non-causal loss terms
-_SPAN = -(-_FFT // _STEP)  # steps that one frame's response reaches
+_SPAN = math.ceil(_FFT / _STEP)  # steps that one frame's response reaches
 _BLOCK = 128  # steps per compiled call
 _HERTZ = np.fft.rfftfreq(_FFT, 1 / SAMPLE_RATE)
 _JET_MACH = 0.107  # of air driven by the full lung pressure, 8 cm of water
@@ -28,22 +28,30 @@ _FILLING = 0.2  # s mm²: oral pressure settles in this time divided by the open
 _EFFICIENCY = np.interp(np.arange(SECTIONS + 1), [28, 30, 32, 33, 34, 36, 37], [0.5, 1.6, 3, 1.6, 0.03, 0.03, 0.2])
 
 
+class Delivery(NamedTuple):
+    """What the mouth and lungs do in one utterance."""
+
+    variables: Float[np.ndarray, "steps 8"]  # in TADA's geometry
+    teeth_gap: Float[np.ndarray, " steps"]  # mm
+    breaths: Sequence[tuple[float, float]]  # when the lungs push
+
+
 class _Drive(NamedTuple):
     """What the speaker does at each step."""
 
-    variables: np.ndarray
-    jaw: np.ndarray
-    lungs: np.ndarray  # pressure, as a share of the full one
-    pitch: np.ndarray
+    variables: Float[np.ndarray, "steps 8"]
+    teeth_gap: Float[np.ndarray, " steps"]
+    lungs: Float[np.ndarray, " steps"]  # pressure, as a share of the full one
+    pitch: Float[np.ndarray, " steps"]
 
 
 def render(
-    scores: Sequence[Score], movements: Sequence[Movement], speaker: Speaker, random: np.random.Generator
-) -> list[np.ndarray]:
-    """One waveform per movement, with sample 80 n at step n."""
-    drives = [_drive(score, movement, speaker, random) for score, movement in zip(scores, movements)]
+    deliveries: Sequence[Delivery], speaker: Speaker, random: np.random.Generator
+) -> list[Float[np.ndarray, " samples"]]:
+    """One waveform per delivery, with sample 80 n at step n."""
+    drives = [_drive(delivery, speaker, random) for delivery in deliveries]
     starts = np.cumsum([0] + [len(drive.lungs) for drive in drives])
-    steps = -(-starts[-1] // _BLOCK) * _BLOCK
+    steps = math.ceil(starts[-1] / _BLOCK) * _BLOCK
     # End to end on one tape, cut into equal blocks, so that nothing depends on an utterance's length.
     order = np.minimum(np.arange(steps + 1), starts[-1] - 1)
     tape = _Drive(*(np.concatenate(parts).astype(np.float32)[order] for parts in zip(*drives)))
@@ -62,38 +70,39 @@ def render(
     wave = np.zeros((steps + _SPAN) * _STEP, np.float32)
     for number, block in enumerate(blocks):
         wave[number * _BLOCK * _STEP :][: block.size] += np.asarray(block)
-    return [wave[_LEAD + start * _STEP :][: len(m.variables) * _STEP] for start, m in zip(starts, movements)]
+    return [wave[_LEAD + start * _STEP :][: len(d.variables) * _STEP] for start, d in zip(starts, deliveries)]
 
 
-def _as_arrays(settings: Shape | Voice) -> Shape | Voice:
+def _as_arrays(settings: Shape | Phonation) -> Shape | Phonation:
     return type(settings)._make(np.asarray(value, np.float32) for value in settings)
 
 
-def _drive(score: Score, movement: Movement, speaker: Speaker, random: np.random.Generator) -> _Drive:
+def _drive(delivery: Delivery, speaker: Speaker, random: np.random.Generator) -> _Drive:
     """Each utterance is followed by a few silent steps, in which its ringing dies away."""
-    spoken = len(movement.variables)
+    spoken = len(delivery.variables)
     times = np.arange(spoken + _SPAN) / STEP_RATE
     held = np.minimum(np.arange(len(times)), spoken - 1)
-    # Breath starts once a first consonant has had time to close, and fades over the last release.
-    breaths = score.breaths or [(0.045, score.duration)]
-    lungs = sum(
-        np.clip((times - start + 0.01) / 0.025, 0, 1) * np.clip((end - times) / 0.06, 0, 1) for start, end in breaths
-    )
+    lungs = np.zeros(len(times))
+    for start, end in delivery.breaths:
+        lungs += np.clip((times - start + 0.01) / 0.025, 0, 1) * np.clip((end - times) / 0.06, 0, 1)
     return _Drive(
-        movement.variables[held],
-        movement.articulators[held, JAW],
-        np.minimum(lungs, 1),
-        speaker.pitch_contour(times, random),
+        delivery.variables[held], delivery.teeth_gap[held], np.minimum(lungs, 1), speaker.pitch_contour(times, random)
     )
 
 
 @jax.jit
 def _render_block(
-    oral_pressure: jax.Array, drive: _Drive, phase: jax.Array, noise: jax.Array, shape: Shape, voice: Voice, air: Medium
+    oral_pressure: jax.Array,
+    drive: _Drive,
+    phase: jax.Array,
+    noise: jax.Array,
+    shape: Shape,
+    voice: Phonation,
+    air: Medium,
 ) -> tuple[jax.Array, jax.Array]:
     """Inputs run one step past the block. Frame n is a window over steps n and n + 1, shaped by the tube between."""
     variables, lungs = jnp.asarray(drive.variables[1:]), drive.lungs[1:]
-    airway = tube(variables, 100 * teeth_gap(jnp.asarray(drive.jaw[1:])), shape)
+    airway = tube(variables, jnp.asarray(drive.teeth_gap[1:]), shape)
     glottis, port = glottal_area(variables[:, 7]), port_area(variables[:, 6])
     oral_pressure, across_glottis, boundaries = _airflow(oral_pressure, airway, glottis, port, jnp.asarray(lungs))
     through_tract, from_constriction = transfer(airway, boundaries, air)

@@ -1,16 +1,21 @@
 """Synthetic speakers: anatomy, voice and habits of speech, all drawn from a seed."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 import numpy as np
+from jaxtyping import Float
 
+from inversion.synthesis.allophones import Hold
+from inversion.synthesis.postures import PARTS, Posture
 from inversion.synthesis.score import Score
 from inversion.synthesis.tract import Shape
 
 
-class Voice(NamedTuple):
+class Phonation(NamedTuple):
+    """The quality of the sound sources."""
+
     open_quotient: float = 0.5
     tilt_hertz: float = 4000.0  # the source spectrum falls faster above this
     breathiness: float = 1.0
@@ -26,7 +31,7 @@ class Speaker:
     mouth_scale: float = 1.0
     nose_scale: float = 1.0
     shape: Shape = field(default_factory=Shape)
-    voice: Voice = field(default_factory=Voice)
+    voice: Phonation = field(default_factory=Phonation)
     pitch: float = 115.0
     intonation: float = 0.0  # semitones of random movement, on top of the fall over an utterance
     jitter: float = 0.0
@@ -49,7 +54,25 @@ class Speaker:
         ]
         return replace(score, gestures=gestures)
 
-    def pitch_contour(self, times: np.ndarray, random: np.random.Generator) -> np.ndarray:
+    def personalise_holds(self, holds: Sequence[Hold], random: np.random.Generator) -> list[Hold]:
+        """The same for natural speech. Firmly held parts stay, since they make the closures and fricative gaps."""
+        if not self.offsets:
+            return list(holds)
+        habit, spread = np.zeros((2, len(PARTS)))
+        for part, (variable, gain) in _VARIABLE_OF_PART.items():
+            habit[PARTS.index(part)] = gain * self.offsets[variable]
+            spread[PARTS.index(part)] = gain * self.scatter * _TARGET_SPREAD[variable]
+        personal = []
+        for hold in holds:
+            targets, firmness = hold.posture
+            shift = np.where(firmness <= 1, habit + spread * random.uniform(-1, 1, len(PARTS)), 0)
+            personal.append(hold._replace(posture=Posture(targets + shift, firmness)))
+        return personal
+
+    def pitch_contour(
+        self, times: Float[np.ndarray, " steps"], random: np.random.Generator
+    ) -> Float[np.ndarray, " steps"]:
+        """In hertz: a steady fall, with random accents and jitter."""
         semitones = np.linspace(1.5, -2.5, len(times))
         if self.intonation:
             accents = np.arange(0, times[-1] + 0.5, 0.25)
@@ -58,6 +81,9 @@ class Speaker:
 
 
 _TARGET_SPREAD = {"LA": 1.0, "LP": 0.5, "TTCD": 0.8, "TTCL": 1.5, "TBCD": 0.8, "TBCL": 4.0}
+# The variable whose habit and spread a part takes, and the part's millimetres for each unit of it.
+_VARIABLE_OF_PART = {"lips": ("LA", 1), "pout": ("LP", 1), "tip": ("TTCD", 1), "reach": ("TTCL", -0.4)}
+_VARIABLE_OF_PART |= {"body": ("TBCD", -1), "dorsum": ("TBCD", -1), "front": ("TBCL", -0.2)}
 
 
 def make_speaker(number: int, seed: int = 0) -> Speaker:
@@ -83,7 +109,7 @@ def make_speaker(number: int, seed: int = 0) -> Speaker:
             lip_width=near(usual.lip_width, 0.1),
             rounded_lip_width=near(usual.rounded_lip_width, 0.15),
         ),
-        voice=Voice(near(0.62 if woman else 0.5, 0.1), near(3000, 0.5), near(1.2, 0.4), near(1, 0.3)),
+        voice=Phonation(near(0.62 if woman else 0.5, 0.1), near(3000, 0.5), near(1.2, 0.4), near(1, 0.3)),
         pitch=near(205 if woman else 112, 0.14),
         intonation=near(1.5, 0.3),
         jitter=near(0.008, 0.4),

@@ -7,10 +7,11 @@ from typing import NamedTuple
 import numpy as np
 
 from inversion.core.utterance import Interval
+from inversion.synthesis.frame import STEP_RATE
 from inversion.synthesis.gestures import FRICATIVES, OFFGLIDES, STOPS, VOWEL_UNITS, Units, cluster_units
 from inversion.synthesis.lexicon import Syllable, Word
 from inversion.synthesis.oscillators import Coupling, settle
-from inversion.synthesis.score import STEP_RATE, Gesture, Score
+from inversion.synthesis.score import Gesture, Score
 
 SECONDS_PER_DEGREE = 0.5 / 360
 # How long each kind of unit is active, in degrees.

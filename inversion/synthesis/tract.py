@@ -6,7 +6,8 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from inversion.synthesis.articulators import BODY_RADIUS_MM, REST, WALL_RADIUS_MM
+from inversion.synthesis.articulators import REST
+from inversion.synthesis.frame import BODY_RADIUS_MM, WALL_RADIUS_MM
 
 LOWER_SECTIONS = 14  # stacked in the pharynx, below the wall's centre
 BEND_SECTIONS = 22  # fanned around that centre, from the pharynx to the teeth

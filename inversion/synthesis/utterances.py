@@ -1,39 +1,63 @@
 """Synthetic utterances and corpora."""
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from importlib import resources
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
+from inversion.core.channels import TV_NAMES
 from inversion.core.errors import InversionError
 from inversion.core.files import PathLike, read_text
-from inversion.core.utterance import Utterance
-from inversion.synthesis.dynamics import Movement, simulate
+from inversion.core.tracks import Tracks
+from inversion.core.utterance import Interval, Utterance
+from inversion.synthesis.allophones import holds
+from inversion.synthesis.anchoring import held_tracks
+from inversion.synthesis.articulators import JAW, teeth_gap
+from inversion.synthesis.dynamics import simulate
+from inversion.synthesis.flesh import bite_gap, radial_variables
 from inversion.synthesis.lexicon import Syllable, Word, pronounce
 from inversion.synthesis.score import Score
 from inversion.synthesis.score_files import read_score
-from inversion.synthesis.sound import render
+from inversion.synthesis.sound import Delivery, render
 from inversion.synthesis.speakers import Speaker, make_speaker
 from inversion.synthesis.timing import plan
 
 MAX_WORDS = 500  # in one utterance
 _TEST_SHARE = 0.25
+_FIRST_BREATH = 0.045  # seconds into a score, when a first consonant has had time to close
+_LAST_RELEASE = 0.04  # breath outlasts the last phone by this
+_BREATH_PAUSE = 0.11  # and stops only for a longer pause than this
+
+
+class TimedPhones(NamedTuple):
+    """Natural speech to imitate."""
+
+    phones: Sequence[Interval]  # as `anchoring.spoken_phones` gives them
+    duration: float
+
+
+class _Take(NamedTuple):
+    tracks: Tracks
+    labels: Mapping[str, Sequence[Interval]]
+    delivery: Delivery
 
 
 @dataclass(frozen=True)
 class Prompt:
-    """Something to say: words to be timed, or a score that already is."""
+    """Something to say: words to be timed, or a score or phones that already are."""
 
     name: str
     text: str
-    content: Sequence[Word] | Score
+    content: Sequence[Word] | Score | TimedPhones
     split: str = ""
 
 
 def default_words() -> list[str]:
+    """Our 420 words."""
     return resources.files(__package__).joinpath("words.txt").read_text(encoding="utf-8").split()
 
 
@@ -82,33 +106,47 @@ def make_prompts(texts: Sequence[str], places: Sequence[str] | None = None) -> l
 
 
 def speak(prompts: Sequence[Prompt], speaker: Speaker, seed: int | Sequence[int] = 0) -> list[Utterance]:
-    return [utterance for utterance, _ in speak_with_movement(prompts, speaker, seed)]
-
-
-def speak_with_movement(
-    prompts: Sequence[Prompt], speaker: Speaker, seed: int | Sequence[int] = 0
-) -> list[tuple[Utterance, Movement]]:
+    """The speaker says each prompt. Words and scores go through task dynamics, and timed phones are imitated."""
     random = np.random.default_rng(seed)
+    contents = [prompt.content for prompt in prompts]
+    simulated = _simulated([c for c in contents if not isinstance(c, TimedPhones)], speaker, random)
+    takes = [_imitated(c, speaker, random) if isinstance(c, TimedPhones) else next(simulated) for c in contents]
+    spoken = []
+    for prompt, take, audio in zip(prompts, takes, render([take.delivery for take in takes], speaker, random)):
+        if not (np.isfinite(take.tracks.values).all() and np.isfinite(audio).all()):
+            raise InversionError(f"{prompt.name}: the articulators cannot reach its targets, and the movement diverged")
+        name = f"{speaker.name}/{prompt.name}"
+        spoken.append(
+            Utterance(name, speaker.name, audio, take.tracks, "synthetic", prompt.text, take.labels, prompt.split)
+        )
+    return spoken
 
+
+def _simulated(
+    contents: Sequence[Sequence[Word] | Score], speaker: Speaker, random: np.random.Generator
+) -> Iterator[_Take]:
     def stretch(syllable: Syllable) -> float:
         if not speaker.rhythm:
             return 1.0
         return (0.6 if syllable.vowel == "AX" else 0.85) * float(np.exp(speaker.rhythm * random.uniform(-1.7, 1.7)))
 
-    timed = [p.content if isinstance(p.content, Score) else plan(p.content, speaker.rate, stretch) for p in prompts]
+    timed = [content if isinstance(content, Score) else plan(content, speaker.rate, stretch) for content in contents]
     scores = [speaker.personalise(score, random) for score in timed]
-    movements = simulate(scores)
-    spoken = []
-    for prompt, score, movement, audio in zip(prompts, scores, movements, render(scores, movements, speaker, random)):
-        if not (np.isfinite(movement.variables).all() and np.isfinite(audio).all()):
-            raise InversionError(f"{prompt.name}: the articulators cannot reach its targets, and the movement diverged")
-        labels = {**score.labels, **score.gesture_tiers()}
-        name = f"{speaker.name}/{prompt.name}"
-        utterance = Utterance(
-            name, speaker.name, audio, movement.tracks, "synthetic", prompt.text, labels, prompt.split
-        )
-        spoken.append((utterance, movement))
-    return spoken
+    for score, movement in zip(scores, simulate(scores)):
+        gap = 100 * teeth_gap(movement.articulators[:, JAW])
+        delivery = Delivery(movement.variables, gap, [(_FIRST_BREATH, score.duration)])
+        yield _Take(movement.tracks, {**score.labels, **score.gesture_tiers()}, delivery)
+
+
+def _imitated(speech: TimedPhones, speaker: Speaker, random: np.random.Generator) -> _Take:
+    tracks = held_tracks(speaker.personalise_holds(holds(speech.phones), random), speech.duration)
+    breaths: list[tuple[float, float]] = []
+    for start, end, _ in speech.phones:
+        if breaths and start - breaths[-1][1] < _BREATH_PAUSE:
+            start = breaths.pop()[0]
+        breaths.append((start, end + _LAST_RELEASE))
+    variables = radial_variables(tracks.values[:, : len(TV_NAMES)])
+    return _Take(tracks, {"phone": speech.phones}, Delivery(variables, bite_gap(tracks["JAW_y"]), breaths))
 
 
 def synthesize(text: str, speaker: int = 0, seed: int = 0) -> Utterance:

@@ -8,10 +8,11 @@ from inversion.core.parallel import ordered_map
 from inversion.core.progress import Progress, silent
 from inversion.core.utterance import Utterance
 from inversion.corpora.store import Corpus, write_corpus
-from inversion.synthesis.anchoring import anchored_score
+from inversion.synthesis.anchoring import spoken_phones
 from inversion.synthesis.speakers import make_speaker
 from inversion.synthesis.utterances import (
     Prompt,
+    TimedPhones,
     default_words,
     make_prompts,
     speak,
@@ -26,12 +27,12 @@ def imitation_prompts(path: PathLike) -> list[Prompt]:
     with Corpus(path) as corpus:
         for entry in sorted(corpus.entries, key=lambda entry: entry.audio_digest):  # which mixes the speakers
             try:
-                score = anchored_score(corpus.read(entry).labels.get("phone", ()), entry.duration)
-                if not score.gestures:
+                phones = spoken_phones(corpus.read(entry).labels.get("phone", ()))
+                if not phones:
                     raise InversionError("it has no phone labels")
             except InversionError as error:
                 raise InversionError(f"{path}: {entry.name}: {error}") from None
-            prompts.append(Prompt(entry.name.replace("/", "-"), entry.text, score))
+            prompts.append(Prompt(entry.name.replace("/", "-"), entry.text, TimedPhones(phones, entry.duration)))
     return prompts
 
 

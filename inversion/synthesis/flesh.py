@@ -1,0 +1,169 @@
+"""The articulator model of natural speech: a jaw that carries the lips and the tongue, and six sensors on them.
+
+Each part takes the smoothest path that stays near its targets, each weighted by how firmly its phone holds it. A part
+that nothing holds rides on those that carry it, and is already on its way to the next phone.
+"""
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
+from jaxtyping import Float
+from scipy.linalg import solveh_banded
+
+from inversion.synthesis.allophones import Hold
+from inversion.synthesis.frame import BODY_RADIUS_MM, WALL_RADIUS_MM
+from inversion.synthesis.postures import PARTS, POSTURES
+
+Path = Float[np.ndarray, " steps"]
+
+
+class Motion(NamedTuple):
+    """How one part moves. Times are in seconds."""
+
+    inertia: float  # resists acceleration: about the time that it takes to turn round under a vowel's hold
+    drag: float  # resists speed, likewise
+    lead: float  # by which it is ahead of the sound
+    carriers: Mapping[str, float] = {}  # how far it goes with each millimetre of an earlier part
+
+
+MOTIONS = {
+    "jaw": Motion(0.024, 0.02, 0.0),
+    "lips": Motion(0.017, 0.015, 0.003, {"jaw": -1.0}),
+    "pout": Motion(0.03, 0.03, 0.015),
+    "tuck": Motion(0.015, 0.015, 0.003),
+    "front": Motion(0.028, 0.025, 0.005, {"jaw": 0.3}),
+    "body": Motion(0.024, 0.02, 0.005, {"jaw": 0.6}),
+    "dorsum": Motion(0.022, 0.02, 0.005, {"jaw": 0.3}),
+    "reach": Motion(0.022, 0.02, 0.005, {"front": 0.9}),
+    "tip": Motion(0.016, 0.015, 0.003, {"jaw": -0.8, "front": -0.3, "body": -0.2}),
+    "velum": Motion(0.014, 0.012, 0.01),
+    "glottis": Motion(0.008, 0.008, 0.0),
+}
+_BRIEF_SECONDS = 0.06  # a shorter hold is firmer in proportion, so that a quick stop still closes
+_EDGE_SECONDS = 0.04  # a hold tightens and slackens over this time
+_LOOSEST = 1e-3  # keeps the equations well conditioned
+
+# Mean places in mm from the edge of the upper teeth, between those of two X-ray Microbeam speakers.
+SENSOR_ORIGINS = {"UL": (14, 14), "LL": (10, -15), "JAW": (-1, -7.5), "TT": (-15, 2), "TB": (-32, 9), "TD": (-49, 10)}
+_USUAL_LIP_GAP = 8.5
+_DORSUM_ROOF = 8.5  # the height at which the back of the tongue touches
+_BODY_SHARE = 0.75  # the roof is higher above the tongue's middle
+_USUAL_BITE_GAP = 5.5
+# Into TADA's geometry: millimetres there for each millimetre of gap or degree of location here.
+_TIP_SLANT, _TIP_DROP, _BODY_DROP, _BODY_RETREAT = 0.3, 1.4, 1.3, 0.26
+_PALATAL_DEGREES = 92
+
+
+def move(holds: Sequence[Hold], times: Path) -> dict[str, Path]:
+    """The path of each of `PARTS` at evenly spaced `times`, which the holds cover."""
+    starts, ends = np.array([(hold.start, hold.end) for hold in holds]).T
+    targets = np.array([hold.posture.targets for hold in holds])
+    lengths = np.maximum(ends - starts, 0.01)
+    firmness = np.array([hold.posture.firmness for hold in holds]) * np.maximum(_BRIEF_SECONDS / lengths, 1)[:, None]
+    edges = np.minimum(lengths / 2, _EDGE_SECONDS)
+    neutral = dict(zip(PARTS, POSTURES["AX"].targets))
+    paths: dict[str, Path] = {}
+    for column, part in enumerate(PARTS):
+        motion = MOTIONS[part]
+        heard = times + motion.lead
+        current = np.maximum(np.searchsorted(starts, heard, side="right") - 1, 0)
+        inside = np.minimum(heard - starts[current], ends[current] - heard) / edges[current]
+        grip = np.sin(np.pi / 2 * np.clip(inside, 0, 1)) ** 2
+        carried = sum(share * (paths[carrier] - neutral[carrier]) for carrier, share in motion.carriers.items())
+        weights = firmness[current, column] * grip + _LOOSEST
+        paths[part] = carried + _smoothest(targets[current, column] - carried, weights, motion, times[1] - times[0])
+    return paths
+
+
+def _smoothest(targets: Path, weights: Path, motion: Motion, step: float) -> Path:
+    """Minimise the sum of weights (x - targets)² + (drag x')² + (inertia² x'')²."""
+    bands = np.zeros((3, len(targets)))  # the diagonal of the normal equations, and the two below it
+    bands[0] = weights
+    for stencil, cost in (((-1, 1), (motion.drag / step) ** 2), ((1, -2, 1), (motion.inertia / step) ** 4)):
+        places = len(targets) - len(stencil) + 1
+        for first, left in enumerate(stencil):
+            for band, right in enumerate(stencil[first:]):
+                bands[band, first : first + places] += cost * left * right
+    return solveh_banded(bands, weights * targets, lower=True, check_finite=False)
+
+
+def constrictions(paths: Mapping[str, Path]) -> Float[np.ndarray, "steps 8"]:
+    """The eight tract variables. A tongue gap is taken upwards, and a location follows how far back the part is."""
+    lips = _lip_shifts(paths)
+    highest = _soft_maximum(_BODY_SHARE * paths["body"], paths["dorsum"])
+    return np.column_stack(
+        [
+            paths["lips"],
+            9.6 + (lips["UL"][0] + lips["LL"][0]) / 2,
+            paths["tip"],
+            62 - 2.4 * paths["reach"],
+            _DORSUM_ROOF - highest,
+            122 - 5.0 * _tongue_front(paths),
+            paths["velum"],
+            paths["glottis"],
+        ]
+    )
+
+
+def sensor_positions(paths: Mapping[str, Path]) -> Float[np.ndarray, "steps 12"]:
+    """x and y of each sensor in `SENSOR_ORIGINS`. Gaps overshoot, but the flesh stops at the roof."""
+    jaw, reach, front = paths["jaw"], paths["reach"], _tongue_front(paths)
+    roof_over_tip = 6.0 - 0.35 * reach
+    shifts = _lip_shifts(paths) | {
+        "JAW": (0.3 * jaw + 0.12 * paths["pout"], jaw),
+        "TT": (reach, roof_over_tip - _pressed(paths["tip"])),
+        "TB": (0.85 * front + 0.15 * reach, paths["body"]),
+        "TD": (1.05 * front - 0.1 * reach, _DORSUM_ROOF - _pressed(_DORSUM_ROOF - paths["dorsum"])),
+    }
+    return np.column_stack([axis for name in SENSOR_ORIGINS for axis in shifts[name]]) + np.ravel(
+        [*SENSOR_ORIGINS.values()]
+    )
+
+
+def radial_variables(variables: Float[np.ndarray, "steps 8"]) -> Float[np.ndarray, "steps 8"]:
+    """The same tongue in TADA's geometry, which measures gaps along rays from the wall's centre.
+
+    The tube and the drawing are built on those rays. A closure is the same in both.
+    """
+    tip_gap, tip_place, body_gap, body_place = variables.T[2:6]
+    tip_x = WALL_RADIUS_MM * np.cos(np.radians(tip_place)) + _TIP_SLANT * np.maximum(tip_gap, 0)
+    tip_y = WALL_RADIUS_MM * np.sin(np.radians(tip_place)) - _TIP_DROP * tip_gap
+    freedom = WALL_RADIUS_MM - BODY_RADIUS_MM  # how far the body's centre can go before the tongue touches
+    body_x = np.clip(_BODY_RETREAT * (_PALATAL_DEGREES - body_place), -0.8 * freedom, 0.8 * freedom)
+    body_y = np.sqrt(freedom**2 - body_x**2) - _BODY_DROP * body_gap
+    radial = variables.copy()
+    radial[:, 2] = WALL_RADIUS_MM - np.hypot(tip_x, tip_y)
+    radial[:, 3] = np.degrees(np.arctan2(tip_y, tip_x))
+    radial[:, 4] = freedom - np.hypot(body_x, body_y)
+    radial[:, 5] = 90 + np.degrees(np.arctan2(-body_x, body_y))
+    return radial
+
+
+def bite_gap(jaw_y: Path) -> Path:
+    """Millimetres between the teeth, from the height of the jaw's sensor."""
+    return np.maximum(_USUAL_BITE_GAP + SENSOR_ORIGINS["JAW"][1] - jaw_y, 0)
+
+
+def _tongue_front(paths: Mapping[str, Path]) -> Path:
+    return 0.85 * paths["front"] + 0.15 * paths["reach"]
+
+
+def _lip_shifts(paths: Mapping[str, Path]) -> dict[str, tuple[Path, Path]]:
+    jaw, pout, tuck = paths["jaw"], paths["pout"], paths["tuck"]
+    parting = paths["lips"] - _USUAL_LIP_GAP
+    own_parting = parting + jaw  # what the jaw does not account for
+    upper_y = 0.22 * own_parting + 1.3 * tuck
+    return {
+        "UL": (0.8 * pout - 0.02 * parting, upper_y),
+        "LL": (0.7 * pout - 0.2 * own_parting + 0.4 * jaw - 2.0 * tuck, upper_y - parting),
+    }
+
+
+def _pressed(gap: Path) -> Path:
+    """Soft tissue yields a little, and then no more."""
+    return _soft_maximum(gap, -1.0)
+
+
+def _soft_maximum(one: Path, other: Path | float) -> Path:
+    return np.logaddexp(one, other)
