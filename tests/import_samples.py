@@ -38,6 +38,15 @@ def tip_truth(times):
     return 42 + 8 * np.cos(2 * np.pi * 4 * times), 6 + 5 * np.sin(2 * np.pi * 3 * times)
 
 
+def steepness_and_sticking(location, sensors):
+    """The largest change of a location per mm that a sensor moves, and the share of moves that leave it unchanged."""
+    moves = np.abs(np.diff(sensors)).max(axis=0)
+    changes = np.abs(np.diff(location))
+    moving = (moves > 0.05) & np.isfinite(changes)
+    slopes = changes[moving] / moves[moving]
+    return slopes.max(), np.mean(slopes < 0.01)
+
+
 def rows(points):
     return np.column_stack([points.real, points.imag])
 

@@ -7,13 +7,15 @@ from pathlib import Path
 import numpy as np
 import pytest
 import scipy.io
+from import_samples import steepness_and_sticking
 
-from inversion.corpora.discovery import Listing
-from inversion.corpora.geometry import Traces, tract_variables
+from inversion.corpora.discovery import Item, Listing
+from inversion.corpora.geometry import Traces, derive_variables
 from inversion.corpora.importing import import_corpus
 from inversion.corpora.labels.textgrids import read_textgrid
 from inversion.corpora.quality import Quality
-from inversion.corpora.readers import xrmb
+from inversion.corpora.readers import READERS, xrmb
+from inversion.corpora.speakers import mask_speaker
 from inversion.corpora.store import Corpus
 from inversion.corpora.wall import as_points
 
@@ -21,7 +23,7 @@ from inversion.corpora.wall import as_points
 def convert(frames, palate=None, pharynx=None):
     sensors = dict(zip(xrmb.PELLETS, as_points(frames.reshape(len(frames), -1, 2)).T))
     traces = Traces(*(path and as_points(np.loadtxt(path) / 1000) for path in (palate, pharynx)))
-    return {name: variable.values for name, variable in tract_variables(sensors, traces).variables.items()}
+    return {name: variable.values for name, variable in derive_variables(sensors, traces).variables.items()}
 
 
 def first_utterance(format, source, tmp_path):
@@ -56,7 +58,7 @@ def test_jw13_vowels_order_as_phonetics_expects(real_data):
     location, degree = (
         {vowel: np.nanmedian(found[name][vowels == vowel]) for vowel in set(vowels)} for name in ("TBCL", "TBCD")
     )
-    assert location["IY"] < min(location["AA"], location["AO"])
+    assert location["IY"] < location["EH"] < location["AA"] < location["AO"]
     assert degree["IY"] < min(degree["IH"], degree["EH"], degree["AE"])
 
 
@@ -67,7 +69,31 @@ def test_jw11_frames_are_plausible_with_the_traced_or_an_estimated_wall(real_dat
     limits = {"LA": (15, 60), "LP": (0, 25), "TTCD": (-2, 35), "TTCL": (15, 90), "TBCD": (-2, 25), "TBCL": (25, 180)}
     for name, (low, high) in limits.items():
         assert len(traced[name]) == 43260 and low < traced[name].min() and traced[name].max() < high
-        assert np.corrcoef(traced[name], estimated[name])[0, 1] > 0.9
+        assert np.corrcoef(traced[name], estimated[name])[0, 1] > 0.99
+
+
+@pytest.mark.parametrize(
+    ("format", "file", "speaker"),
+    [
+        ("xrmb", "xrmb-native/JW11/tp105.txy", "JW11"),
+        ("mview", "hprc/F01_B01_S01_R01_N.mat", "F01"),
+        ("est", "mocha/fsew0_001.ema", "fsew0"),
+        ("folder", "sensors/sf2/s01.csv", "sf2"),
+        ("folder", "sensors/mo1/s02.csv", "mo1"),
+        ("folder", "stem-e2va/test/CXY/CXYFIS16.csv", "CXY"),
+        ("folder", "stem-e2va/test/DPM/DPMMS13.csv", "DPM"),
+    ],
+)
+def test_measured_locations_neither_jump_nor_stick(real_data, format, file, speaker):
+    item = Item(real_data / file, speaker, "")
+    tracks = mask_speaker([READERS[format].read(item).tracks]).split()[0].tracks
+    sensors = {name[:-2]: tracks[name] + 1j * tracks[name[:-1] + "y"] for name in tracks.names if name.endswith("_x")}
+    for traces in (READERS[format].traces(item), Traces()):
+        variables = derive_variables(sensors, traces).variables
+        for name in ("TTCL", "TBCL"):
+            values, used = variables[name]
+            steepest, stuck = steepness_and_sticking(values, [sensors[sensor] for sensor in used])
+            assert steepest < 8 and stuck < 0.03, name
 
 
 def test_jw11_tongue_tip_rises_for_each_s(real_data, tmp_path):

@@ -5,11 +5,20 @@ from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
 import numpy as np
+from jaxtyping import Complex, Float
 
 from inversion.core.channels import TRACT_VARIABLES, TV_NAMES, Channel
 from inversion.core.errors import InversionError
 from inversion.corpora.sensors import BODY_NAMES, LOWER_LIP, TIP_NAMES, UPPER_LIP, VELUM
-from inversion.corpora.wall import Wall, continue_to_pharynx, estimate_palate, estimate_pharynx, front_to_back
+from inversion.corpora.wall import (
+    PerPoint,
+    Points,
+    Wall,
+    continue_to_pharynx,
+    estimate_palate,
+    estimate_pharynx,
+    front_to_back,
+)
 
 Convention = Literal["tada", "maryland"]
 CHANNELS: dict[str, dict[str, Channel]] = {
@@ -28,32 +37,39 @@ CHANNELS: dict[str, dict[str, Channel]] = {
     },
 }
 MAX_PENETRATION = 5.0  # mm; a trace is off by a little, but no sensor is further beyond the wall than this
+NARROW_STRETCH = 4.0  # mm; a place whose gap is this much wider counts 1/e as much towards a location
 _MOUTH_LENGTHS = (15.0, 150.0)  # mm from the lips to the rearmost tongue sensor
 _VELUM_CLOSED, _VELUM_OPEN = -0.1, 0.2  # TADA's two targets
 _LEAST_VELUM_TRAVEL = 3.0  # mm, so that a velum that stays shut is not stretched to look open
-_CURVE_POINTS = 17
+_CURVE_POINTS = 25
 _CHUNK = 8192
 _SURVEY_FRAMES = 50_000
 
 
 class Traces(NamedTuple):
-    palate: np.ndarray | None = None
-    pharynx: np.ndarray | None = None
+    """What was traced of a speaker's wall."""
+
+    palate: Points | None = None
+    pharynx: Points | None = None
 
 
 class Variable(NamedTuple):
-    values: np.ndarray
+    """One tract variable, frame by frame."""
+
+    values: PerPoint
     sensors: tuple[str, ...]  # those it was computed from
 
 
 @dataclass
 class Conversion:
+    """A speaker's tract variables, the wall that they refer to, and what had to be guessed."""
+
     variables: dict[str, Variable] = field(default_factory=dict)
     wall: Wall | None = None
     notes: list[str] = field(default_factory=list)
 
 
-def tract_variables(sensors: Mapping[str, np.ndarray], traces: Traces, convention: Convention = "tada") -> Conversion:
+def derive_variables(sensors: Mapping[str, Points], traces: Traces, convention: Convention = "tada") -> Conversion:
     """Every variable that these sensors give. Pass all of a speaker's frames, with masked samples as NaN."""
     result = Conversion()
     sensors = {name: points for name, points in sensors.items() if np.isfinite(points).any()}
@@ -65,7 +81,7 @@ def tract_variables(sensors: Mapping[str, np.ndarray], traces: Traces, conventio
         result.wall = _build_wall([sensors[name] for name in tip + body], traces, convention, result.notes)
         for part, names in (("TT", tip), ("TB", body)):
             if names:
-                degree, location = _constriction([sensors[name] for name in names], result.wall, convention)
+                degree, location = _constriction(part, [sensors[name] for name in names], result.wall, convention)
                 found[f"{part}CD"] = Variable(degree, tuple(names))
                 found[f"{part}CL"] = Variable(location, tuple(names))
     if VELUM in sensors:
@@ -77,26 +93,16 @@ def tract_variables(sensors: Mapping[str, np.ndarray], traces: Traces, conventio
     return result
 
 
-def tongue_curve(knots: np.ndarray, along: np.ndarray) -> np.ndarray:
-    """The polynomial through (frames, sensors) knots at `along`, which is 0 at the first and 1 at the last."""
-    count = knots.shape[1]
-    powers = np.einsum("fk,pk->fp", knots, np.linalg.inv(np.vander(np.linspace(0, 1, count))).astype(np.float32))
-    curve = powers[:, :1] + 0 * along
-    for column in range(1, count):
-        curve = curve * along + powers[:, column, None]
-    return curve
-
-
-def _median(points: np.ndarray) -> complex:
+def _median(points: Points) -> complex:
     known = points[np.isfinite(points)]
     return complex(np.median(known.real), np.median(known.imag))
 
 
-def _centred(values: np.ndarray) -> np.ndarray:
+def _centred(values: PerPoint) -> PerPoint:
     return values - np.nanmedian(values) if np.isfinite(values).any() else values
 
 
-def _oriented(sensors: dict[str, np.ndarray], traces: Traces, notes: list[str]) -> tuple[dict[str, np.ndarray], Traces]:
+def _oriented(sensors: dict[str, Points], traces: Traces, notes: list[str]) -> tuple[dict[str, Points], Traces]:
     """Check size and axes against anatomy: lips lie ahead of the tongue, and the upper lip above the lower."""
     homes = {name: _median(points) for name, points in sensors.items()}
     lips = [homes[name] for name in (UPPER_LIP, LOWER_LIP) if name in homes]
@@ -115,7 +121,7 @@ def _oriented(sensors: dict[str, np.ndarray], traces: Traces, notes: list[str]) 
         up = -1
         notes.append("y grows downward in these files, and was reversed")
 
-    def turned(points: np.ndarray) -> np.ndarray:
+    def turned(points: Points) -> Points:
         return forward * points.real + 1j * up * points.imag
 
     return (
@@ -124,7 +130,7 @@ def _oriented(sensors: dict[str, np.ndarray], traces: Traces, notes: list[str]) 
     )
 
 
-def _lip_variables(sensors: Mapping[str, np.ndarray], convention: Convention) -> dict[str, Variable]:
+def _lip_variables(sensors: Mapping[str, Points], convention: Convention) -> dict[str, Variable]:
     found = {}
     lips = (UPPER_LIP, LOWER_LIP)
     if UPPER_LIP in sensors and LOWER_LIP in sensors:
@@ -135,7 +141,7 @@ def _lip_variables(sensors: Mapping[str, np.ndarray], convention: Convention) ->
     return found
 
 
-def _build_wall(tongue: Sequence[np.ndarray], traces: Traces, convention: Convention, notes: list[str]) -> Wall:
+def _build_wall(tongue: Sequence[Points], traces: Traces, convention: Convention, notes: list[str]) -> Wall:
     stride = len(tongue[0]) // _SURVEY_FRAMES + 1
     positions = np.concatenate([points[np.isfinite(points)][::stride] for points in tongue])
     palate, pharynx = traces
@@ -160,7 +166,7 @@ def _build_wall(tongue: Sequence[np.ndarray], traces: Traces, convention: Conven
     return Wall(continue_to_pharynx(palate, pharynx))
 
 
-def _palate_fits(palate: np.ndarray, tongue: np.ndarray) -> bool:
+def _palate_fits(palate: Points, tongue: Points) -> bool:
     if len(palate) < 3 or not 15 < np.ptp(palate.real) < 120 or np.ptp(palate.imag) > 80:
         return False
     ordered = np.sort(palate)
@@ -169,33 +175,54 @@ def _palate_fits(palate: np.ndarray, tongue: np.ndarray) -> bool:
     return len(under) > 0.2 * len(tongue) and -MAX_PENETRATION < np.percentile(under, 5) < 20
 
 
-def _pharynx_fits(pharynx: np.ndarray, palate: np.ndarray) -> bool:
+def _pharynx_fits(pharynx: Points, palate: Points) -> bool:
     return np.ptp(pharynx.imag) > np.ptp(pharynx.real) and 0 < palate[-1].real - pharynx.real.mean() < 80
 
 
-def _constriction(sensors: Sequence[np.ndarray], wall: Wall, convention: Convention) -> tuple[np.ndarray, np.ndarray]:
-    """Degree and location where the curve through these sensors comes closest to the wall."""
+def _constriction(
+    part: str, sensors: Sequence[Points], wall: Wall, convention: Convention
+) -> tuple[PerPoint, PerPoint]:
+    """The degree and the location of the constriction that the tip ("TT") or the body ("TB") makes."""
     knots = np.stack(sensors, axis=1).astype(np.complex64)
-    closest = np.concatenate([_closest(knots[at : at + _CHUNK], wall) for at in range(0, len(knots), _CHUNK)])
-    closest[~(wall.distance(closest) > -MAX_PENETRATION)] = complex(np.nan, np.nan)
-    return wall.distance(closest), wall.angle(closest) if convention == "tada" else -_centred(closest.real)
+    degrees, places = [], []
+    for first in range(0, len(knots), _CHUNK):
+        curve = _tongue_curve(knots[first : first + _CHUNK])
+        gaps = wall.distance(curve)
+        place = _narrow_middle(curve, gaps)
+        if part == "TT" and convention == "tada":
+            # The tip's own angle would fall whenever it is lowered, as if it had moved forward.
+            place = _narrow_middle(wall.lining, np.abs(curve - wall.lining))
+        degrees.append(gaps.min(axis=1))
+        places.append(place)
+    degree, place = np.concatenate(degrees), np.concatenate(places)
+    location = wall.angle(place) if convention == "tada" else -_centred(place.real)
+    possible = degree > -MAX_PENETRATION
+    return np.where(possible, degree, np.nan), np.where(possible, location, np.nan)
 
 
-def _closest(knots: np.ndarray, wall: Wall) -> np.ndarray:
-    if knots.shape[1] == 1:
-        return knots[:, 0]
-    along = np.linspace(0, 1, _CURVE_POINTS, dtype=np.float32)
-    gaps = wall.distance(tongue_curve(knots, along))
-    least = gaps.argmin(axis=1)[:, None]
-    # A parabola through three neighbours places the minimum between them, so locations do not move in steps.
-    middle = least.clip(1, _CURVE_POINTS - 2)
-    before, here, after = (np.take_along_axis(gaps, middle + shift, axis=1) for shift in (-1, 0, 1))
-    bend = before - 2 * here + after
-    place = np.where(bend > 1e-6, middle + (before - after) / (2 * np.maximum(bend, 1e-6)), least)
-    return tongue_curve(knots, (place / (_CURVE_POINTS - 1)).clip(0, 1))[:, 0]
+def _narrow_middle(line: Complex[np.ndarray, "*frames points"], gaps: Float[np.ndarray, "frames points"]) -> Points:
+    """The mean of a line's points, weighted towards those with the smallest gaps.
+
+    The point with the very smallest will not do: it leaps where two parts are about as close, and sticks at corners.
+    """
+    least = gaps.min(axis=1, keepdims=True)
+    weights = np.exp((least - gaps) / NARROW_STRETCH)
+    shares = weights / weights.sum(axis=1, keepdims=True)
+    return (shares * line).sum(axis=1)
 
 
-def _velum(points: np.ndarray, convention: Convention) -> np.ndarray:
+def _tongue_curve(knots: Complex[np.ndarray, "frames sensors"]) -> Complex[np.ndarray, "frames points"]:
+    """Points along the polynomial through the sensors, from the first to the last."""
+    sensors = knots.shape[1]
+    if sensors == 1:
+        return knots
+    powers_at_knots = np.vander(np.linspace(0, 1, sensors))
+    powers_at_points = np.vander(np.linspace(0, 1, _CURVE_POINTS), sensors)
+    blend = powers_at_points @ np.linalg.inv(powers_at_knots)
+    return knots @ blend.T.astype(np.float32)
+
+
+def _velum(points: Points, convention: Convention) -> PerPoint:
     """Movement along the coil's main axis, lowering positive. A coil cannot tell when the port opens."""
     known = points[np.isfinite(points)]
     axis = np.exp(0.5j * np.angle(np.sum((known - known.mean()) ** 2)))

@@ -12,7 +12,7 @@ JUMP_ALLOWANCE = 3.0  # mm on top of that, for measurement noise
 BRIEF = 0.25  # seconds
 
 
-class Status(IntEnum):
+class Fate(IntEnum):
     """A sample's fate. A variable takes the highest status among the sensors that it uses."""
 
     MEASURED = 0
@@ -27,7 +27,7 @@ def runs(flags: np.ndarray) -> np.ndarray:
 
 
 def presence(values: np.ndarray) -> np.ndarray:
-    return np.where(np.isfinite(values), Status.MEASURED, Status.MISSING).astype(np.uint8)
+    return np.where(np.isfinite(values), Fate.MEASURED, Fate.MISSING).astype(np.uint8)
 
 
 def distances(points: np.ndarray, centre: np.ndarray) -> np.ndarray:
@@ -55,13 +55,13 @@ def mistracked(points: np.ndarray, centre: np.ndarray, rate: float) -> np.ndarra
 def mask_and_bridge(values: np.ndarray, wild: np.ndarray, rate: float) -> tuple[np.ndarray, np.ndarray]:
     """Columns that stand or fall together, with bad samples as NaN and short gaps filled; and each row's status."""
     status = presence(values).max(axis=1)
-    status[wild] = Status.WILD
-    good = status == Status.MEASURED
+    status[wild] = Fate.WILD
+    good = status == Fate.MEASURED
     for start, stop in runs(~good):
         if start > 0 and stop < len(values) and (stop - start) / rate <= MAX_GAP + 1e-9:
-            status[start:stop] = Status.BRIDGED
+            status[start:stop] = Fate.BRIDGED
     cleaned = np.where(good[:, None], values, np.float32(np.nan))
-    if len(bridged := np.flatnonzero(status == Status.BRIDGED)):
+    if len(bridged := np.flatnonzero(status == Fate.BRIDGED)):
         for column in cleaned.T:
             column[bridged] = np.interp(bridged, np.flatnonzero(good), column[good])
     return cleaned, status

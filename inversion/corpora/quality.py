@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from inversion.corpora.masking import Status
+from inversion.corpora.masking import Fate
 
 
 class Remark(NamedTuple):
@@ -18,7 +18,7 @@ class SpeakerQuality:
     utterances: int = 0
     seconds: float = 0.0
     samples: int = 0
-    counts: dict[str, np.ndarray] = field(default_factory=dict)  # per channel, its samples of each `Status`
+    counts: dict[str, np.ndarray] = field(default_factory=dict)  # per channel, its samples of each `Fate`
 
 
 @dataclass
@@ -40,7 +40,7 @@ class Quality:
         totals.seconds += seconds
         totals.samples += len(status)
         for name, column in zip(names, status.T):
-            totals.counts[name] = totals.counts.get(name, 0) + np.bincount(column, minlength=len(Status))
+            totals.counts[name] = totals.counts.get(name, 0) + np.bincount(column, minlength=len(Fate))
 
     @property
     def utterances(self) -> int:
@@ -56,12 +56,12 @@ class Quality:
         rows = []
         for speaker, totals in self.speakers.items():
             for channel in channels:
-                counts = totals.counts.get(channel, np.zeros(len(Status), int)).copy()
-                counts[Status.MISSING] += totals.samples - counts.sum()
+                counts = totals.counts.get(channel, np.zeros(len(Fate), int)).copy()
+                counts[Fate.MISSING] += totals.samples - counts.sum()
                 rows.append(
                     {"speaker": speaker, "utterances": totals.utterances, "seconds": round(totals.seconds, 2)}
                     | {"channel": channel, "samples": totals.samples}
-                    | {status.name.lower(): int(counts[status]) for status in Status}
+                    | {status.name.lower(): int(counts[status]) for status in Fate}
                 )
         return rows
 

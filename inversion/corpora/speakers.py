@@ -10,8 +10,8 @@ import numpy as np
 from inversion.core.channels import TV_NAMES, Channel, merge_channels
 from inversion.core.errors import InversionError
 from inversion.core.tracks import Tracks
-from inversion.corpora.geometry import CHANNELS, Convention, Traces, tract_variables
-from inversion.corpora.masking import MAX_EXCURSION, Status, distances, mask_and_bridge, mistracked
+from inversion.corpora.geometry import CHANNELS, Convention, Traces, derive_variables
+from inversion.corpora.masking import MAX_EXCURSION, Fate, distances, mask_and_bridge, mistracked
 from inversion.corpora.sensors import sensor_of
 from inversion.corpora.wall import as_points
 
@@ -21,7 +21,7 @@ _TADA_MEDIANS = {"TTCL": (5, 120), "TBCL": (40, 200)}
 
 class CheckedTracks(NamedTuple):
     tracks: Tracks
-    status: np.ndarray  # the `Status` of each value
+    status: np.ndarray  # the `Fate` of each value
 
 
 @dataclass(frozen=True)
@@ -49,7 +49,7 @@ def mask_speaker(recordings: Sequence[Tracks]) -> SpeakerTracks:
     values = np.full((spans[-1].stop, len(channels)), np.nan, np.float32)
     for tracks, rows in zip(recordings, spans):
         values[rows, [names.index(name) for name in tracks.names]] = tracks.values
-    status = np.full(values.shape, Status.MISSING, np.uint8)
+    status = np.full(values.shape, Fate.MISSING, np.uint8)
     spreads = []
     for columns in _column_groups(channels):
         block, channel = values[:, columns], channels[columns[0]]
@@ -80,11 +80,11 @@ def convert_speaker(speaker: SpeakerTracks, traces: Traces, convention: Conventi
     if twice := [speaker.channels[column].name for column in kept if speaker.channels[column].name in TV_NAMES]:
         raise InversionError(f"the tracks already hold {', '.join(twice)}; remove those columns to derive them anew")
     sensors = {sensor: as_points(speaker.values[:, pair]) for sensor, pair in columns.items()}
-    conversion = tract_variables(sensors, traces, convention)
+    conversion = derive_variables(sensors, traces, convention)
     values, status = [], []
     for variable in conversion.variables.values():
         fate = speaker.status[:, [columns[sensor][0] for sensor in variable.sensors]].max(axis=1)
-        fate[np.isnan(variable.values) & (fate <= Status.BRIDGED)] = Status.WILD
+        fate[np.isnan(variable.values) & (fate <= Fate.BRIDGED)] = Fate.WILD
         values.append(variable.values.astype(np.float32))
         status.append(fate)
     channels = tuple(CHANNELS[convention][name] for name in conversion.variables)

@@ -39,7 +39,7 @@ _COORDINATE = re.compile(r"(.+?)[_ .-]([xyz])|(UL|LL|JAW|T[TBDMR1-4])([xyz])", r
 
 
 @dataclass(frozen=True)
-class Table:
+class TextTable:
     path: Path
     header: list[str]
     columns: list[Sequence[str]]
@@ -99,7 +99,7 @@ def read_tracks(path: PathLike) -> Tracks:
     return clocked_tracks(channels, _seconds(table, clock), np.stack(values, axis=1), path)
 
 
-def read_table(path: Path, is_key: Callable[[str], bool], key_description: str) -> Table:
+def read_table(path: Path, is_key: Callable[[str], bool], key_description: str) -> TextTable:
     """The rows under the first line that has a heading for which `is_key` holds."""
     lines = read_text(path).splitlines()
     try:
@@ -146,7 +146,7 @@ def _split(line: str, delimiter: str) -> list[str]:
     return next(csv.reader([line.strip(" ")], delimiter=delimiter, skipinitialspace=True))
 
 
-def _read_rows(path: Path, lines: list[str], start: int, delimiter: str, header: list[str]) -> Table:
+def _read_rows(path: Path, lines: list[str], start: int, delimiter: str, header: list[str]) -> TextTable:
     width = max(column for column, heading in enumerate(header, 1) if heading)
     rows, line_numbers = [], []
     for number, line in enumerate(lines[start:], start + 1):
@@ -163,7 +163,7 @@ def _read_rows(path: Path, lines: list[str], start: int, delimiter: str, header:
         del line_numbers[0]
     if not rows:
         raise InversionError(f"{path}: there are no rows under the header")
-    return Table(path, header[:width], list(zip(*rows)), line_numbers)
+    return TextTable(path, header[:width], list(zip(*rows)), line_numbers)
 
 
 def _is_units_row(cells: list[str]) -> bool:
@@ -200,7 +200,7 @@ def _is_time(heading: str) -> bool:
     return _time_unit(heading) is not None
 
 
-def _seconds(table: Table, column: int) -> np.ndarray:
+def _seconds(table: TextTable, column: int) -> np.ndarray:
     heading, stamps = table.header[column], table.numbers(column)
     unit = _time_unit(heading)
     if unit and unit not in _SECONDS:
