@@ -19,11 +19,11 @@ _UNSTRESSED_SHARE = 0.4  # of that length, at which it is fully reduced
 _STRESS_OF_DIGIT = {"0": 0.0, "1": 1.0, "2": 0.7}
 # How much of the way to a schwa an unstressed vowel goes.
 _REDUCTION = {"AH": 1.0, "IH": 0.4, "IY": 0.15, "ER": 0.15, "UW": 0.2}
-_USUAL_REDUCTION = 0.3
-_WEAK_FIRMNESS = 0.5  # of an unstressed vowel
-_GLIDE_START = 0.55  # share of a diphthong
+_USUAL_REDUCTION = 0.2
+_WEAK_FIRMNESS = 0.7  # of an unstressed vowel
+_GLIDE_START = 0.52  # share of a diphthong
 # An aligner's stop includes its burst and any aspiration. This share of it is the closure.
-_ASPIRATED_CLOSURE, _PLAIN_CLOSURE, _AFFRICATE_CLOSURE = 0.62, 0.85, 0.5
+_ASPIRATED_CLOSURE, _PLAIN_CLOSURE, _AFFRICATE_CLOSURE = 0.58, 0.8, 0.5
 _FRICATIVE_OF = {"CH": "SH", "JH": "ZH"}
 _CONTINUES_AS_VOWEL = VOWELS | {"R", "L", "W", "Y"}
 _RELEASED_FIRMNESS = 0.1

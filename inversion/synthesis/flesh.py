@@ -28,27 +28,27 @@ class Motion(NamedTuple):
 
 
 MOTIONS = {
-    "jaw": Motion(0.024, 0.02, 0.0),
-    "lips": Motion(0.017, 0.015, 0.003, {"jaw": -1.0}),
-    "pout": Motion(0.03, 0.03, 0.015),
-    "tuck": Motion(0.015, 0.015, 0.003),
-    "front": Motion(0.028, 0.025, 0.005, {"jaw": 0.3}),
-    "body": Motion(0.024, 0.02, 0.005, {"jaw": 0.6}),
-    "dorsum": Motion(0.022, 0.02, 0.005, {"jaw": 0.3}),
-    "reach": Motion(0.022, 0.02, 0.005, {"front": 0.9}),
-    "tip": Motion(0.016, 0.015, 0.003, {"jaw": -0.8, "front": -0.3, "body": -0.2}),
-    "velum": Motion(0.014, 0.012, 0.01),
+    "jaw": Motion(0.022, 0.008, 0.005),
+    "lips": Motion(0.016, 0.006, 0.009, {"jaw": -1.1}),
+    "pout": Motion(0.021, 0.012, 0.015),
+    "tuck": Motion(0.016, 0.008, 0.008),
+    "front": Motion(0.024, 0.01, 0.005, {"jaw": 0.5}),
+    "body": Motion(0.021, 0.008, 0.007, {"jaw": 0.8}),
+    "dorsum": Motion(0.019, 0.008, 0.007, {"jaw": 0.4}),
+    "reach": Motion(0.021, 0.012, 0.006, {"front": 0.9}),
+    "tip": Motion(0.016, 0.01, 0.006, {"jaw": -0.8, "front": -0.3, "body": -0.2}),
+    "velum": Motion(0.014, 0.01, 0.01),
     "glottis": Motion(0.008, 0.008, 0.0),
 }
 _BRIEF_SECONDS = 0.06  # a shorter hold is firmer in proportion, so that a quick stop still closes
-_EDGE_SECONDS = 0.04  # a hold tightens and slackens over this time
+_EDGE_SECONDS = 0.025  # a hold tightens and slackens over this time
 _LOOSEST = 1e-3  # keeps the equations well conditioned
 
 # Mean places in mm from the edge of the upper teeth, between those of two X-ray Microbeam speakers.
 SENSOR_ORIGINS = {"UL": (14, 14), "LL": (10, -15), "JAW": (-1, -7.5), "TT": (-15, 2), "TB": (-32, 9), "TD": (-49, 10)}
-_USUAL_LIP_GAP = 8.5
-_DORSUM_ROOF = 8.5  # the height at which the back of the tongue touches
-_BODY_SHARE = 0.75  # the roof is higher above the tongue's middle
+_USUAL_LIP_GAP = 6.0
+_DORSUM_ROOF = 6.7  # the height at which the back of the tongue touches
+_BODY_SHARE = 0.85  # the roof is higher above the tongue's middle
 _USUAL_BITE_GAP = 5.5
 # Into TADA's geometry: millimetres there for each millimetre of gap or degree of location here.
 _TIP_SLANT, _TIP_DROP, _BODY_DROP, _BODY_RETREAT = 0.3, 1.4, 1.3, 0.26
@@ -109,7 +109,7 @@ def constrictions(paths: Mapping[str, Path]) -> Float[np.ndarray, "steps 8"]:
 def sensor_positions(paths: Mapping[str, Path]) -> Float[np.ndarray, "steps 12"]:
     """x and y of each sensor in `SENSOR_ORIGINS`. Gaps overshoot, but the flesh stops at the roof."""
     jaw, reach, front = paths["jaw"], paths["reach"], _tongue_front(paths)
-    roof_over_tip = 6.0 - 0.35 * reach
+    roof_over_tip = 5.0 - 0.35 * reach
     shifts = _lip_shifts(paths) | {
         "JAW": (0.3 * jaw + 0.12 * paths["pout"], jaw),
         "TT": (reach, roof_over_tip - _pressed(paths["tip"])),
