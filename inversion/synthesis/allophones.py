@@ -11,7 +11,8 @@ from inversion.synthesis.postures import PARTS, POSTURES, Posture
 
 PAUSE = "_"
 _TOUCHING = 0.02  # seconds; phones that are further apart have a pause between them
-_FLAP_SECONDS = 0.055
+_BREATH_SECONDS = 0.3
+_FLAP_SECONDS = 0.045
 # A vowel of this length is fully stressed, if the labels do not say.
 _STRESSED_SECONDS = {"IH": 0.09, "UH": 0.08, "EH": 0.09, "AH": 0.11, "IY": 0.09, "UW": 0.1, "ER": 0.09}
 _LONG_STRESSED_SECONDS = 0.13
@@ -27,7 +28,7 @@ _ASPIRATED_CLOSURE, _PLAIN_CLOSURE, _AFFRICATE_CLOSURE = 0.58, 0.8, 0.5
 _FRICATIVE_OF = {"CH": "SH", "JH": "ZH"}
 _CONTINUES_AS_VOWEL = VOWELS | {"R", "L", "W", "Y"}
 _RELEASED_FIRMNESS = 0.1
-_FLAPPED_T_GLOTTIS = 0.18  # slack, and still voiced
+_FLAPPED_T_GLOTTIS = 0.22  # slack, and still voiced
 _GLOTTIS, _VELUM = PARTS.index("glottis"), PARTS.index("velum")
 
 
@@ -53,9 +54,19 @@ def holds(phones: Sequence[Interval]) -> list[Hold]:
     for before, name, after, phone, following in zip(names, names[1:], names[2:], filled, [*filled[1:], filled[-1]]):
         if name in VOWELS:
             result += _vowel(phone, name)
+        elif name == PAUSE:
+            result += _pause(phone)
         else:
             result += _consonant(phone, before, after, stress_follows=following.text[-1] in "12")
     return result
+
+
+def _pause(pause: Interval) -> Iterator[Hold]:
+    """The lips come together after speech, and part again for the breath before it."""
+    if pause.end - pause.start > _BREATH_SECONDS:
+        yield Hold(pause.start, pause.end - _BREATH_SECONDS, POSTURES["REST"])
+    if np.isfinite(pause.end):
+        yield Hold(max(pause.start, pause.end - _BREATH_SECONDS), pause.end, POSTURES[PAUSE])
 
 
 def _stress(phone: Interval, name: str) -> float:

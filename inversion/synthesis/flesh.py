@@ -30,7 +30,7 @@ class Motion(NamedTuple):
 MOTIONS = {
     "jaw": Motion(0.022, 0.008, 0.005),
     "lips": Motion(0.016, 0.006, 0.009, {"jaw": -1.1}),
-    "pout": Motion(0.021, 0.012, 0.015),
+    "pout": Motion(0.02, 0.01, 0.011),
     "tuck": Motion(0.016, 0.008, 0.008),
     "front": Motion(0.024, 0.01, 0.005, {"jaw": 0.5}),
     "body": Motion(0.021, 0.008, 0.007, {"jaw": 0.8}),
@@ -47,8 +47,9 @@ _LOOSEST = 1e-3  # keeps the equations well conditioned
 # Mean places in mm from the edge of the upper teeth, between those of two X-ray Microbeam speakers.
 SENSOR_ORIGINS = {"UL": (14, 14), "LL": (10, -15), "JAW": (-1, -7.5), "TT": (-15, 2), "TB": (-32, 9), "TD": (-49, 10)}
 _USUAL_LIP_GAP = 6.0
-_DORSUM_ROOF = 6.7  # the height at which the back of the tongue touches
-_BODY_SHARE = 0.85  # the roof is higher above the tongue's middle
+_BODY_ROOF = 7.8  # the height at which the back of the tongue touches
+_DORSUM_STOP = 7.0  # its sensor is a little ahead of the contact, and stops lower
+_BODY_SHARE = 0.9  # the roof is higher above the tongue's middle
 _USUAL_BITE_GAP = 5.5
 # Into TADA's geometry: millimetres there for each millimetre of gap or degree of location here.
 _TIP_SLANT, _TIP_DROP, _BODY_DROP, _BODY_RETREAT = 0.3, 1.4, 1.3, 0.26
@@ -91,14 +92,14 @@ def _smoothest(targets: Path, weights: Path, motion: Motion, step: float) -> Pat
 def constrictions(paths: Mapping[str, Path]) -> Float[np.ndarray, "steps 8"]:
     """The eight tract variables. A tongue gap is taken upwards, and a location follows how far back the part is."""
     lips = _lip_shifts(paths)
-    highest = _soft_maximum(_BODY_SHARE * paths["body"], paths["dorsum"])
+    highest = _soft_maximum(_BODY_SHARE * paths["body"], paths["dorsum"], softness=2)
     return np.column_stack(
         [
             paths["lips"],
             9.6 + (lips["UL"][0] + lips["LL"][0]) / 2,
             paths["tip"],
             62 - 2.4 * paths["reach"],
-            _DORSUM_ROOF - highest,
+            _BODY_ROOF - highest,
             122 - 5.0 * _tongue_front(paths),
             paths["velum"],
             paths["glottis"],
@@ -109,12 +110,12 @@ def constrictions(paths: Mapping[str, Path]) -> Float[np.ndarray, "steps 8"]:
 def sensor_positions(paths: Mapping[str, Path]) -> Float[np.ndarray, "steps 12"]:
     """x and y of each sensor in `SENSOR_ORIGINS`. Gaps overshoot, but the flesh stops at the roof."""
     jaw, reach, front = paths["jaw"], paths["reach"], _tongue_front(paths)
-    roof_over_tip = 5.0 - 0.35 * reach
+    roof_over_tip = 5.3 - 0.45 * reach
     shifts = _lip_shifts(paths) | {
-        "JAW": (0.3 * jaw + 0.12 * paths["pout"], jaw),
+        "JAW": (0.25 * jaw + 0.15 * paths["pout"] + 0.03 * reach, jaw),
         "TT": (reach, roof_over_tip - _pressed(paths["tip"])),
         "TB": (0.85 * front + 0.15 * reach, paths["body"]),
-        "TD": (1.05 * front - 0.1 * reach, _DORSUM_ROOF - _pressed(_DORSUM_ROOF - paths["dorsum"])),
+        "TD": (1.05 * front - 0.1 * reach, _DORSUM_STOP - _pressed(_DORSUM_STOP - paths["dorsum"])),
     }
     return np.column_stack([axis for name in SENSOR_ORIGINS for axis in shifts[name]]) + np.ravel(
         [*SENSOR_ORIGINS.values()]
@@ -153,17 +154,18 @@ def _lip_shifts(paths: Mapping[str, Path]) -> dict[str, tuple[Path, Path]]:
     jaw, pout, tuck = paths["jaw"], paths["pout"], paths["tuck"]
     parting = paths["lips"] - _USUAL_LIP_GAP
     own_parting = parting + jaw  # what the jaw does not account for
-    upper_y = 0.22 * own_parting + 1.3 * tuck
+    pressing = _soft_maximum(-parting - 1, 0, softness=1.5)  # the upper lip comes down only to meet the lower
+    upper_y = 0.12 * own_parting - 0.2 * pressing + 0.08 * jaw + 1.1 * tuck
     return {
-        "UL": (0.8 * pout - 0.02 * parting, upper_y),
-        "LL": (0.7 * pout - 0.2 * own_parting + 0.4 * jaw - 2.0 * tuck, upper_y - parting),
+        "UL": (0.8 * pout - 0.07 * parting - 0.08 * pressing, upper_y),
+        "LL": (0.7 * pout - 0.2 * own_parting + 0.44 * jaw - 1.5 * tuck, upper_y - parting),
     }
 
 
 def _pressed(gap: Path) -> Path:
     """Soft tissue yields a little, and then no more."""
-    return _soft_maximum(gap, -1.0)
+    return _soft_maximum(gap, -0.3)
 
 
-def _soft_maximum(one: Path, other: Path | float) -> Path:
-    return np.logaddexp(one, other)
+def _soft_maximum(one: Path, other: Path | float, softness: float = 1) -> Path:
+    return softness * np.logaddexp(one / softness, other / softness)
