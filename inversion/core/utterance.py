@@ -18,13 +18,21 @@ ORIGIN_DESCRIPTIONS: dict[str, str] = {
 
 
 class Interval(NamedTuple):
+    """A labelled stretch of a recording, in seconds."""
+
     start: float
     end: float
     text: str
 
+    @property
+    def midpoint(self) -> float:
+        return (self.start + self.end) / 2
+
 
 @dataclass(frozen=True)
 class Utterance:
+    """A recording with its articulation, and its labels where it has any."""
+
     name: str  # unique in its corpus, such as "JW11/tp105"
     speaker: str
     audio: np.ndarray  # mono float32 at features.audio.SAMPLE_RATE

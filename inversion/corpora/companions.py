@@ -14,7 +14,7 @@ def name_key(name: str) -> str:
 
 
 class Companions:
-    """A recording's TextGrid or table: a given file, its namesake under a given folder, or else the one beside it."""
+    """A recording's labels or table: a given file, its namesake under a given folder, or else the one beside it."""
 
     def __init__(self, given: PathLike | None, suffixes: Sequence[str], recordings: int) -> None:
         self._given, self._suffixes = None if given is None else Path(given), suffixes
@@ -34,4 +34,6 @@ class Companions:
         matches = (self._listings[folder].get(name_key(recording.stem + suffix)) for suffix in self._suffixes)
         match = next(filter(None, matches), None)
         # Where names differ only in case, each recording gets its own.
-        return exact if match and (exact := match.with_stem(recording.stem)).exists() else match
+        if match and match.with_stem(recording.stem).exists():
+            return match.with_stem(recording.stem)
+        return match

@@ -25,11 +25,15 @@ _LATEX = {mark: "\\" + mark for mark in "&%$#_{}"} | {
 
 
 class Table(NamedTuple):
+    """Text under a title, for the terminal, a page or a paper."""
+
     title: str
     header: Sequence[str]
     rows: Sequence[Sequence[str]]
 
     def markdown(self, notes: Sequence[str] = ()) -> str:
+        """The title, a pipe table, and a paragraph for each note."""
+
         def escape(text: str) -> str:
             return _MARKDOWN.sub(r"\\\g<0>", " ".join(text.split()))
 
@@ -38,6 +42,8 @@ class Table(NamedTuple):
         return "\n\n".join([escape(self.title), table, *map(escape, notes)]) + "\n"
 
     def latex(self, notes: Sequence[str] = ()) -> str:
+        """A `table` environment that needs no package. The notes become comments."""
+
         def escape(text: str) -> str:
             return " ".join(text.split()).translate(str.maketrans(_LATEX))
 
@@ -51,18 +57,20 @@ class Table(NamedTuple):
 def delimited(rows: Iterable[Sequence[Cell]], delimiter: str = ",") -> str:
     """Numbers get six significant digits; None and NaN are empty cells."""
     text = io.StringIO()
-    csv.writer(text, delimiter=delimiter, lineterminator="\n").writerows(map(_cell, row) for row in rows)
+    csv.writer(text, delimiter=delimiter, lineterminator="\n").writerows(map(cell_text, row) for row in rows)
     return text.getvalue()
 
 
-def _cell(value: Cell) -> str:
+def cell_text(value: Cell) -> str:
+    """A cell as `delimited` writes it. Text that a spreadsheet would compute gets a leading apostrophe."""
     if isinstance(value, str):
         return f"'{value}" if _FORMULA.match(value) else value
     return "" if value is None or math.isnan(value) else f"{value:.6g}"
 
 
 def counted(count: int, noun: str) -> str:
-    return f"{count} {noun}{'s' * (count != 1)}"
+    """Such as "1 utterance" and "2 utterances"."""
+    return f"{count} {noun}" if count == 1 else f"{count} {noun}s"
 
 
 def number(value: float | None, interval: Sequence[float] | None = None, signed: bool = False) -> str:

@@ -8,7 +8,9 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 import numpy as np
+from jaxtyping import Float
 
+from inversion.core.phones import to_arpabet
 from inversion.core.tracks import Tracks
 from inversion.core.utterance import Interval
 
@@ -26,13 +28,16 @@ _ORAL = ("LA", "LP", "TTCD", "TTCL", "TBCD", "TBCL")
 
 
 class ContrastTally:
+    """Gathers the tokens of many utterances, and scores them."""
+
     def __init__(self) -> None:
         self._tokens: dict[str, dict[str, list[tuple[str, float]]]] = defaultdict(lambda: defaultdict(list))
 
     def add(self, speaker: str, phones: Sequence[Interval], tracks: Tracks) -> None:
-        midpoints = [(phone.start + phone.end) / 2 for phone in phones]
-        # Upper case only: lower-case sets such as MOCHA's reuse these letters for other sounds.
-        labels = [phone.text.strip().rstrip("012") for phone in phones]
+        """Take one utterance's phone tier, in any alphabet that `to_arpabet` knows, and its estimate."""
+        phones = to_arpabet(phones)
+        midpoints = [phone.midpoint for phone in phones]
+        labels = [phone.text.rstrip("012") for phone in phones]
         for channel in tracks.channels:
             if channel.name in CONTRASTS and channel.convention == "tada":
                 values = np.interp(midpoints, tracks.times, tracks[channel.name])
@@ -42,15 +47,22 @@ class ContrastTally:
         """For the variables that some speaker has both kinds of phone for."""
         result = {}
         for name, speakers in self._tokens.items():
-            sides = [set(side.split()) for side in CONTRASTS[name]]
-            pairs = [[np.array([v for p, v in tokens if p in side]) for side in sides] for tokens in speakers.values()]
-            if areas := [_chance_lower(low, high) for low, high in pairs if len(low) and len(high)]:
-                result[name] = float(np.mean(areas))
+            chances = []
+            for tokens in speakers.values():
+                low, high = (_values_of(tokens, phones.split()) for phones in CONTRASTS[name])
+                if len(low) and len(high):
+                    chances.append(_chance_lower(low, high))
+            if chances:
+                result[name] = float(np.mean(chances))
         if all(name in result for name in _ORAL):
             result["oral_mean"] = float(np.mean([result[name] for name in _ORAL]))
         return result
 
 
-def _chance_lower(low: np.ndarray, high: np.ndarray) -> float:
+def _values_of(tokens: Sequence[tuple[str, float]], phones: Sequence[str]) -> Float[np.ndarray, " tokens"]:
+    return np.array([value for phone, value in tokens if phone in phones])
+
+
+def _chance_lower(low: Float[np.ndarray, " low"], high: Float[np.ndarray, " high"]) -> float:
     ranks = [np.searchsorted(np.sort(low), high, side) for side in ("left", "right")]  # ties count half
     return float(np.mean(ranks) / len(low))

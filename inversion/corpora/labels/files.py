@@ -2,30 +2,33 @@
 
 from pathlib import Path
 
-import numpy as np
+from inversion.core.files import PathLike
+from inversion.core.utterance import Labels
+from inversion.corpora.labels.rows import lab_tiers, timit_tier
+from inversion.corpora.labels.textgrids import textgrid_tiers
+from inversion.corpora.labels.tiers import PHONE, WORD, standard_tiers
 
-from inversion.core.errors import InversionError
-from inversion.core.files import read_text
-from inversion.core.utterance import Interval, Labels
-from inversion.corpora.labels.textgrids import read_textgrid
-
-LABEL_SUFFIXES = (".textgrid", ".lab")  # in lower case, and in order of preference
+LABEL_SUFFIXES = (".textgrid", ".phn", ".lab")  # in lower case, and in order of preference
 
 
-def read_labels(path: Path) -> Labels:
-    """A TextGrid; or rows of start, end and phone (MOCHA-TIMIT); or, after a line '#', of end, colour and phone."""
-    if path.suffix.lower() == ".textgrid":
-        return read_textgrid(path)
-    rows = [line.split() for line in read_text(path).splitlines() if line.strip()]
-    try:
-        if ["#"] in rows:
-            rows = rows[rows.index(["#"]) + 1 :]
-            rows = [[before[0], row[0], row[2]] for before, row in zip([["0"], *rows], rows)]
-        phones = [Interval(float(row[0]), float(row[1]), row[2]) for row in rows]
-    except (ValueError, IndexError):
-        raise InversionError(f"{path}: not rows of two numbers and a phone") from None
-    if not phones:
-        raise InversionError(f"{path}: holds no phones")
-    if not all(0 <= phone.start <= phone.end < np.inf for phone in phones):
-        raise InversionError(f"{path}: a phone ends before it starts")
-    return {"phone": phones}
+def read_labels(path: PathLike) -> Labels:
+    """The interval tiers of a TextGrid, of a .phn with the .wrd beside it, or of a .lab. Times are in seconds.
+
+    One speaker's words and phones are named "word" and "phone". A .lab that is only a transcript has no tiers.
+    """
+    return standard_tiers(tiers_as_written(Path(path)))
+
+
+def tiers_as_written(path: Path) -> Labels:
+    """The tiers under the file's own names, and with times that may be negative."""
+    match path.suffix.lower():
+        case ".lab":
+            return lab_tiers(path)
+        case ".wrd":
+            return {WORD: timit_tier(path)}
+        case ".phn":
+            siblings = (path.with_suffix(suffix) for suffix in (".wrd", ".WRD"))
+            words = next(filter(Path.is_file, siblings), None)
+            return {PHONE: timit_tier(path)} | (tiers_as_written(words) if words else {})
+        case _:
+            return textgrid_tiers(path)
