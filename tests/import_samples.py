@@ -83,11 +83,11 @@ def save_xrmb(folder, name, edit=None, seconds=1.0, audio=".wav", pellets=".txy"
     np.savetxt(folder / "PHA.DAT", 1000 * rows(PHARYNX), "%7.0f")
 
 
-def save_table(path, columns, rate=100, seconds=1.0):
+def save_table(path, columns, rate=100, seconds=1.0, audio_seconds=1.0):
     """`columns` maps the times to a dict of named values."""
     times = np.arange(round(seconds * rate)) / rate
     named = columns(times)
-    save_audio(path.with_suffix(".wav"))
+    save_audio(path.with_suffix(".wav"), audio_seconds)
     header = ",".join(["time_s", *named])
     np.savetxt(path, np.column_stack([times, *named.values()]), "%.4f", ",", header=header, comments="")
 

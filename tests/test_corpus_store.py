@@ -1,9 +1,12 @@
 import itertools
+import subprocess
+import sys
 from types import SimpleNamespace
 
 import h5py
 import numpy as np
 import pytest
+from import_samples import save_table
 
 from inversion.core.channels import TRACT_VARIABLES
 from inversion.core.errors import InversionError
@@ -42,6 +45,23 @@ def test_nothing_is_overwritten_or_half_written_and_bad_files_are_named(tmp_path
     for name, cause in (("c.h5", "newer"), ("cut.h5", "damaged"), ("none.h5", "no such")):
         with pytest.raises(InversionError, match=f"{name}: .*{cause}"):
             Corpus(tmp_path / name)
+
+
+@pytest.mark.parametrize("room", [500, 300_000, 3_000_000])
+def test_a_full_disk_gives_one_message(tmp_path, room):
+    pytest.importorskip("resource")
+    for number in range(4):
+        save_table(tmp_path / f"S1/a{number}.csv", lambda times: {"LA": times}, seconds=30, audio_seconds=30)
+    code = f"""
+import resource, sys
+from inversion.cli import main
+sys.dont_write_bytecode = True
+resource.setrlimit(resource.RLIMIT_FSIZE, ({room}, {room}))
+main(["import", "folder", "S1", "--out", "out/c.h5"])"""
+    run = subprocess.run([sys.executable, "-c", code], cwd=tmp_path, capture_output=True, text=True)
+    complaints = [line for line in run.stderr.splitlines() if not line.startswith("importing")]
+    assert (run.returncode, complaints) == (1, ["error: out/c.h5: cannot be written: File too large"])
+    assert not list((tmp_path / "out").iterdir())
 
 
 def grid(speakers, texts, mark=lambda speaker, text: "", own_texts=False):

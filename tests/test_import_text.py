@@ -8,6 +8,7 @@ from inversion.core.channels import TRACT_VARIABLES
 from inversion.core.errors import InversionError
 from inversion.corpora.labels.textgrids import read_textgrid
 from inversion.corpora.tables import read_tracks
+from inversion.workflows.measurements import read_measured
 
 CLEAN = "time_s,LA,TTCD\n0.00,1.5,-2\n0.01,2.5,\n0.02,3.5,4\n"
 TIERS = {"phones": [(0, 0.2, ""), (0.2, 0.5, "É"), (0.5, 1, "AA1")], "Words": [(0, 1, "café")]}
@@ -67,6 +68,23 @@ def test_rounded_stamps_and_dropped_rows_keep_their_times(tmp_path):
     assert (tracks.rate, tracks.start) == (pytest.approx(400, rel=1e-3), 0.5)
     np.testing.assert_array_equal(np.flatnonzero(np.isfinite(tracks["value"])), kept)
     np.testing.assert_array_equal(tracks["value"][kept], kept)
+
+
+@pytest.mark.parametrize("code", ["-999", "9999", "-99", "999.99", "1000000", "-3.697314E28"])
+@pytest.mark.parametrize("heading", ["LA", "LA (cm)", "VEL", "TT_x", "airflow"])
+@pytest.mark.parametrize("good", [20, 90])
+def test_no_data_codes_are_masked_and_reported_however_many_they_are(tmp_path, code, heading, good):
+    cells = [f"{1 + 0.2 * np.sin(row / 5):.3f}" if row < good else code for row in range(100)]
+    (tmp_path / "a.csv").write_text(f"time_ms,{heading}\n" + "".join(f"{10 * n},{c}\n" for n, c in enumerate(cells)))
+    tracks, (warning,) = read_measured(tmp_path / "a.csv")
+    np.testing.assert_array_equal(tracks.values[:good], read_tracks(tmp_path / "a.csv").values[:good])
+    assert np.isnan(tracks.values[good:]).all() and f"{100 - good} of 100 values" in warning
+
+
+def test_a_real_value_that_looks_like_a_code_stays(tmp_path):
+    (tmp_path / "a.csv").write_text("time_ms,F2\n" + "".join(f"{10 * n},{950 + n}\n" for n in range(100)))
+    tracks, warnings = read_measured(tmp_path / "a.csv")
+    assert np.isfinite(tracks.values).all() and not warnings
 
 
 def test_a_variable_in_another_unit_is_not_taken_for_tadas(tmp_path):

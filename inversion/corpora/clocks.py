@@ -1,6 +1,7 @@
 """From a column of time stamps to evenly spaced tracks."""
 
 import numpy as np
+from jaxtyping import Float
 
 from inversion.core.channels import Channel
 from inversion.core.errors import InversionError
@@ -9,7 +10,12 @@ from inversion.core.tracks import Tracks
 _MAX_JITTER = 0.35  # of a sample period: enough for stamps rounded to the millisecond
 
 
-def clocked_tracks(channels: tuple[Channel, ...], times: np.ndarray, values: np.ndarray, source: object) -> Tracks:
+def clocked_tracks(
+    channels: tuple[Channel, ...],
+    times: Float[np.ndarray, " rows"],
+    values: Float[np.ndarray, "rows channels"],
+    source: object,
+) -> Tracks:
     """Rows stamped in seconds, on their own even clock. Rows that were left out become masked samples."""
     if len(times) < 2:
         raise InversionError(f"{source}: {len(times)} rows of data; at least 2 are needed")

@@ -16,13 +16,14 @@ from inversion.core.files import PathLike, refuse_existing
 from inversion.core.phones import is_pause
 from inversion.core.progress import Progress, silent
 from inversion.core.utterance import Utterance
+from inversion.corpora.conversion import convert_speaker, declare_convention
 from inversion.corpora.discovery import Item, assign_folder_splits, list_source, plain_words, prompt_of
 from inversion.corpora.geometry import Convention, Traces
 from inversion.corpora.masking import presence
 from inversion.corpora.quality import Quality, summarise
 from inversion.corpora.readers import READERS
 from inversion.corpora.recording import Reader, Recording
-from inversion.corpora.speakers import CheckedTracks, convert_speaker, declare_convention, mask_speaker
+from inversion.corpora.speakers import CheckedTracks, mask_speaker
 from inversion.corpora.store import write_corpus
 
 ChannelKind = Literal["tvs", "coordinates"]
@@ -164,7 +165,7 @@ class _Import:
         duration = len(audio) / SAMPLE_RATE
         for warning in recording.warnings + self._timing_warnings(recording, duration):
             self.quality.warn(item.path, warning)
-        self.quality.keep(item.speaker, duration, tracks.names, checked.status)
+        self.quality.keep(item.speaker, duration, tracks.names, checked.fates)
         words = [word.text for word in recording.labels.get("word", []) if not is_pause(word.text)]
         return Utterance(
             name=f"{item.speaker}/{item.name}",

@@ -4,16 +4,24 @@ from enum import IntEnum
 from itertools import pairwise
 
 import numpy as np
+from jaxtyping import Bool, Float, Int, UInt8
+
+Columns = Float[np.ndarray, "samples columns"]
+Flags = Bool[np.ndarray, " samples"]
 
 MAX_GAP = 0.05  # seconds
 MAX_EXCURSION = 40.0  # mm from a sensor's median position; real tongues stay within 30
 MAX_SPEED = 800.0  # mm/s; real tongue tips peak near 600
 JUMP_ALLOWANCE = 3.0  # mm on top of that, for measurement noise
 BRIEF = 0.25  # seconds
+_ABSURD = 1e20  # NDI writes -3.697314E28
+_CODE_SIZES = (999, 999.9, 999.99, 1000, 9999, 9999.9, 9999.99, 32767, 32768, 99999, 999999, 1e6)
+# With either sign, and as they are after a column in cm or m has been brought to mm.
+_CODES = np.outer([-99, *_CODE_SIZES, *np.negative(_CODE_SIZES)], [1, 10, 1000]).astype(np.float32)
 
 
 class Fate(IntEnum):
-    """A sample's fate. A variable takes the highest status among the sensors that it uses."""
+    """A sample's fate. A variable takes the highest among the sensors that it uses."""
 
     MEASURED = 0
     BRIDGED = 1
@@ -21,22 +29,43 @@ class Fate(IntEnum):
     WILD = 3
 
 
-def runs(flags: np.ndarray) -> np.ndarray:
+def runs(flags: Flags) -> Int[np.ndarray, "runs 2"]:
     """Rows of (start, stop) for each stretch of true flags."""
     return np.flatnonzero(np.diff(flags, prepend=False, append=False)).reshape(-1, 2)
 
 
-def presence(values: np.ndarray) -> np.ndarray:
+def presence(values: Columns) -> UInt8[np.ndarray, "samples columns"]:
+    """Each value's `Fate`, judged only by whether it is a number."""
     return np.where(np.isfinite(values), Fate.MEASURED, Fate.MISSING).astype(np.uint8)
 
 
-def distances(points: np.ndarray, centre: np.ndarray) -> np.ndarray:
-    offsets = points - centre
-    return np.sqrt(np.einsum("td,td->t", offsets, offsets, dtype=float))
+def without_codes(values: Columns) -> Columns:
+    """One sensor or channel, with NaN for the numbers that programs write in place of a measurement.
+
+    They go first, because a median is no guide where most samples are such codes.
+    """
+    values = np.where(np.abs(values) < _ABSURD, values, np.nan)
+    if values.shape[1] > 1:
+        values[(values == 0).all(axis=1)] = np.nan  # an unplugged sensor, or padding
+    for column in values.T:
+        coded = np.isin(column.astype(np.float32), _CODES)
+        ordinary = column[~coded & np.isfinite(column)]
+        if coded.any() and len(ordinary):
+            # A formant may really be 999 Hz. A code lies far from the channel's other values.
+            low, high = np.percentile(ordinary, [1, 99])
+            coded &= (column < low - (high - low)) | (column > high + (high - low))
+        column[coded] = np.nan
+    return values
 
 
-def mistracked(points: np.ndarray, centre: np.ndarray, rate: float) -> np.ndarray:
-    """Flag the samples of one sensor, (samples, axes) in mm, that no articulator could have produced."""
+def distances(points: Columns, centre: Float[np.ndarray, "*samples columns"]) -> Float[np.ndarray, " samples"]:
+    """From each point to `centre`, which is one point or one for each."""
+    squares = np.square(points - centre, dtype=float)
+    return np.sqrt(squares.sum(axis=1))
+
+
+def mistracked(points: Columns, centre: Float[np.ndarray, " columns"], rate: float) -> Flags:
+    """Flag the samples of one sensor, in mm, that no articulator could have produced."""
     excursions = distances(points, centre)
     wild = excursions > MAX_EXCURSION
     usable = np.flatnonzero(excursions <= MAX_EXCURSION)
@@ -52,16 +81,16 @@ def mistracked(points: np.ndarray, centre: np.ndarray, rate: float) -> np.ndarra
     return wild
 
 
-def mask_and_bridge(values: np.ndarray, wild: np.ndarray, rate: float) -> tuple[np.ndarray, np.ndarray]:
-    """Columns that stand or fall together, with bad samples as NaN and short gaps filled; and each row's status."""
-    status = presence(values).max(axis=1)
-    status[wild] = Fate.WILD
-    good = status == Fate.MEASURED
+def mask_and_bridge(values: Columns, wild: Flags, rate: float) -> tuple[Columns, UInt8[np.ndarray, " samples"]]:
+    """Columns that stand or fall together, with bad samples as NaN and short gaps filled; and each row's fate."""
+    fates = presence(values).max(axis=1)
+    fates[wild] = Fate.WILD
+    good = fates == Fate.MEASURED
     for start, stop in runs(~good):
         if start > 0 and stop < len(values) and (stop - start) / rate <= MAX_GAP + 1e-9:
-            status[start:stop] = Fate.BRIDGED
+            fates[start:stop] = Fate.BRIDGED
     cleaned = np.where(good[:, None], values, np.float32(np.nan))
-    if len(bridged := np.flatnonzero(status == Fate.BRIDGED)):
+    if len(bridged := np.flatnonzero(fates == Fate.BRIDGED)):
         for column in cleaned.T:
             column[bridged] = np.interp(bridged, np.flatnonzero(good), column[good])
-    return cleaned, status
+    return cleaned, fates

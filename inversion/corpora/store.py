@@ -1,6 +1,7 @@
 """The HDF5 corpus file; docs/formats.md describes its layout."""
 
 import hashlib
+import io
 import json
 from collections.abc import Iterable, Iterator
 from dataclasses import asdict, dataclass
@@ -43,6 +44,7 @@ class Entry:
 
     @property
     def duration(self) -> float:
+        """In seconds."""
         return self.audio_samples / SAMPLE_RATE
 
 
@@ -92,6 +94,7 @@ class Corpus:
         return self.read(self.entries[index])
 
     def read(self, entry: Entry) -> Utterance:
+        """The signals and labels of one of `entries`."""
         try:
             samples = self._audio[entry.audio_offset : entry.audio_offset + entry.audio_samples]
             values = self._tracks[entry.track_offset : entry.track_offset + entry.track_samples]
@@ -113,6 +116,7 @@ class Corpus:
         return map(self.read, self.entries)
 
     def close(self) -> None:
+        """Release the file."""
         self._file.close()
 
     def __enter__(self) -> Self:
@@ -128,7 +132,7 @@ def write_corpus(
     """Write utterances as they come, and return their number. `notes` is stored last, so they may add to it."""
     path = Path(path)
     refuse_existing(path, overwrite)
-    with atomic(path) as scratch, h5py.File(scratch, "w") as file:
+    with atomic(path) as scratch, _PatientFile(scratch) as disk, h5py.File(disk, "w") as file:
         audio = file.create_dataset("audio", (0,), "i2", maxshape=(None,), chunks=(1 << 15,), fletcher32=True)
         tracks = file.create_dataset(
             "tracks", (0, 0), "f4", maxshape=(None, None), chunks=(1024, 8), fillvalue=np.nan, fletcher32=True
@@ -142,6 +146,7 @@ def write_corpus(
             channels = merge_channels(channels + utterance.tracks.channels)
             entries[utterance.name] = _append(utterance, audio, tracks, [channel.name for channel in channels])
             labels.append(json.dumps(dict(utterance.labels), default=float))
+            disk.raise_failure()
         if not entries:
             raise InversionError(f"{path}: not written, because there is no usable utterance")
         for name, kind in Entry.__annotations__.items():
@@ -159,6 +164,38 @@ def write_corpus(
 
 
 _TEXT = h5py.string_dtype()
+
+
+class _PatientFile(io.FileIO):
+    """Keeps a failure to write, such as a full disk, from HDF5, which can crash when it closes a file after one."""
+
+    def __init__(self, path: Path) -> None:
+        super().__init__(path, "w+")
+        self._failure: OSError | None = None
+
+    def write(self, content: Any) -> int:
+        whole = rest = memoryview(content).cast("B")
+        try:
+            while len(rest) and not self._failure:
+                rest = rest[super().write(rest) :]
+        except OSError as error:
+            self._failure = error
+        return len(whole)
+
+    def truncate(self, size: int | None = None) -> int:
+        try:
+            return super().truncate(size)
+        except OSError as error:
+            self._failure = self._failure or error
+            return size or 0
+
+    def raise_failure(self) -> None:
+        if self._failure:
+            raise self._failure
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+        self.raise_failure()
 
 
 def _read_column(dataset: h5py.Dataset) -> list[Any]:

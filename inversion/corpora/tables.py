@@ -8,12 +8,11 @@ from pathlib import Path
 
 import numpy as np
 
-from inversion.core.channels import TRACT_VARIABLES, TV_NAMES, Channel
+from inversion.core.channels import TRACT_VARIABLES, TV_NAMES, Channel, coordinate_channel
 from inversion.core.errors import InversionError
 from inversion.core.files import PathLike, read_text
 from inversion.core.tracks import Tracks
 from inversion.corpora.clocks import clocked_tracks
-from inversion.corpora.sensors import coordinate_channel
 
 _DELIMITERS = "\t;,| "
 _HEADER_SEARCH_LINES = 50

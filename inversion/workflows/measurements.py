@@ -6,7 +6,7 @@ from inversion.core.tracks import Tracks
 
 
 def read_measured(table: Path) -> tuple[Tracks, tuple[str, ...]]:
-    """The tracks, and any warnings."""
-    from inversion.corpora.tables import read_tracks
+    """The tracks, masked as an import would mask them, and any warnings."""
+    from inversion.corpora.measured import read_masked_tracks  # only a run with --measured needs the table readers
 
-    return read_tracks(table), ()
+    return read_masked_tracks(table)
