@@ -6,12 +6,12 @@ import unicodedata
 from functools import lru_cache
 
 
-def _table(spellings: dict[str, str]) -> dict[str, str]:
+def _by_spelling(spellings: dict[str, str]) -> dict[str, str]:
     """From each symbol's spellings, separated by spaces, to the symbol of each spelling."""
     return {spelling: symbol for symbol, listed in spellings.items() for spelling in listed.split()}
 
 
-_IPA = _table(
+_IPA = _by_spelling(
     {
         "AA": "ɑ a ɒ",
         "AE": "æ",
@@ -60,7 +60,7 @@ _IPA = _table(
 CLOSURES = {"BCL": "B", "DCL": "D", "GCL": "G", "PCL": "P", "TCL": "T", "KCL": "K"}  # TIMIT's
 
 _ARPABET = {symbol: symbol for symbol in _IPA.values()} | CLOSURES
-_ARPABET |= _table(
+_ARPABET |= _by_spelling(
     {
         "AX": "AX-H",
         "ER": "AXR",
@@ -75,7 +75,7 @@ _ARPABET |= _table(
     }
 )
 _MOCHA = {label: label.upper() for label in re.findall(r"\w+", "b ch d dh f g jh k l m n ng p r s sh t th v w y z zh")}
-_MOCHA |= _table(
+_MOCHA |= _by_spelling(
     {
         "AA": "aa o",
         "AE": "a",

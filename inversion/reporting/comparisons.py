@@ -15,14 +15,20 @@ from inversion.scoring.comparison import Comparison
 def comparison_table(comparison: Comparison) -> Table:
     """For reading. Where a model has not met the mouths, all RMSEs are the calibrated ones, and say so."""
     baseline, first = comparison.baseline, next(iter(comparison.evaluations))
-    error = "rmse_calibrated" if any(e.has_new_mouths for e in comparison.evaluations.values()) else "rmse"
+    has_new_mouths = any(evaluation.has_new_mouths for evaluation in comparison.evaluations.values())
+    error = "rmse_calibrated" if has_new_mouths else "rmse"
     rows = []
     for channel, name, place in _places(comparison):
-        rows.append([channel.label if name == first else "", name])
+        row = [channel.label if name == first else "", name]
         for score in (error, "ppmc"):
             value, difference, *interval = _figures(comparison, score, place)
-            shown = _is_meaningful(comparison, score, place)
-            rows[-1] += [number(value) * shown, number(difference, interval, signed=True) * (shown and name != first)]
+            if not _is_meaningful(comparison, score, place):
+                row += ["", ""]
+            elif name == first:
+                row += [number(value), ""]
+            else:
+                row += [number(value), number(difference, interval, signed=True)]
+        rows.append(row)
     title = (
         f"Smoothed scores on {counted(len(baseline.entries), 'utterance')}, against {baseline.targets}. "
         f"Differences are from {first}, with paired 95% intervals from resampling {comparison.bootstrap_unit}s"
@@ -54,6 +60,7 @@ _SUFFIXES = {".md": "markdown", ".csv": "csv", ".tex": "latex"}
 
 
 def format_of(path: PathLike) -> str:
+    """The key of `RENDERERS` that a file's name asks for."""
     if (suffix := Path(path).suffix.lower()) not in _SUFFIXES:
         raise InversionError(f"{path}: the name must end in one of {', '.join(_SUFFIXES)}")
     return _SUFFIXES[suffix]
@@ -62,7 +69,9 @@ def format_of(path: PathLike) -> str:
 def write_comparison(
     comparison: Comparison, path: PathLike, overwrite: bool = False, format: str | None = None
 ) -> None:
-    write_together({Path(path): text_writer(RENDERERS[format or format_of(path)](comparison))}, overwrite)
+    """Write the table in `format`, or else in that of the file's suffix."""
+    render = RENDERERS[format or format_of(path)]
+    write_together({Path(path): text_writer(render(comparison))}, overwrite)
 
 
 def _places(comparison: Comparison) -> Iterator[tuple[Channel, str, tuple[int, int]]]:
@@ -74,10 +83,13 @@ def _places(comparison: Comparison) -> Iterator[tuple[Channel, str, tuple[int, i
 def _figures(comparison: Comparison, score: str, place: tuple[int, int]) -> list[float]:
     """The score, its difference from the first run's, and that difference's interval."""
     values = comparison.scores[score]
-    return [values[place], values[place] - values[0, place[1]], *comparison.intervals[score][:, *place]]
+    run, channel = place
+    difference = values[run, channel] - values[0, channel]
+    return [values[run, channel], difference, *comparison.intervals[score][:, run, channel]]
 
 
 def _is_meaningful(comparison: Comparison, score: str, place: tuple[int, int]) -> bool:
     """A mean of errors in millimetres and degrees is not."""
     units = [channel.unit for channel in comparison.baseline.channels]
-    return place[1] < len(units) or score.startswith("ppmc") or len(set(units)) == 1
+    is_a_mean = place[1] == len(units)
+    return not is_a_mean or score.startswith("ppmc") or len(set(units)) == 1

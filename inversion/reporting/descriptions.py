@@ -1,5 +1,6 @@
 """What a corpus or a model holds, as tables."""
 
+import math
 from collections import Counter, defaultdict
 from dataclasses import asdict
 from pathlib import Path
@@ -18,7 +19,9 @@ _SAMPLE = 200  # utterances read for the channels' ranges
 
 
 def is_corpus(path: PathLike) -> bool:
-    return Path(path).suffix.lower() in (".h5", ".hdf5") or (Path(path).is_file() and h5py.is_hdf5(path))
+    """Whether a path is an HDF5 file, or is named like one."""
+    path = Path(path)
+    return path.suffix.lower() in (".h5", ".hdf5") or (path.is_file() and h5py.is_hdf5(path))
 
 
 def describe(source: PathLike, utterances: bool = False) -> list[Table]:
@@ -33,10 +36,11 @@ def describe(source: PathLike, utterances: bool = False) -> list[Table]:
 def _describe_corpus(path: PathLike, utterances: bool) -> list[Table]:
     with Corpus(path) as corpus:
         entries, channels = corpus.entries, corpus.channels
-        sample = entries[:: -(-len(entries) // _SAMPLE)]
-        parts, tiers = zip(
-            *((utterance.tracks.values, list(utterance.labels)) for utterance in map(corpus.read, sample))
-        )
+        sample = entries[:: math.ceil(len(entries) / _SAMPLE)]
+        parts, tiers = [], []
+        for utterance in map(corpus.read, sample):
+            parts.append(utterance.tracks.values)
+            tiers += list(utterance.labels)
     speakers: dict[str, list[Entry]] = defaultdict(list)
     for entry in entries:
         speakers[entry.speaker].append(entry)
@@ -48,7 +52,7 @@ def _describe_corpus(path: PathLike, utterances: bool) -> list[Table]:
         "speakers": len(speakers),
         "texts": len(set(map(text_of, entries))),
         "standard split": ", ".join(f"{count} {name}" for name, count in splits.items()) or "none",
-        "label tiers": ", ".join(dict.fromkeys(name for names in tiers for name in names)) or "none",
+        "label tiers": ", ".join(dict.fromkeys(tiers)) or "none",
     }
     ranges = []
     for channel, values in zip(channels, np.concatenate(parts).T):

@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
+from jaxtyping import Float
 from praatio import textgrid
 from scipy.signal import find_peaks
 
@@ -44,7 +45,8 @@ def find_landmarks(estimate: Estimate, name: str, threshold: float = THRESHOLD) 
     gestures = []
     for before, peak, after in zip(bounds, peaks, bounds[2:]):
         first, last = max(before, peak - _REACH), min(after, peak + _REACH)
-        first, last = first + int(values[first : peak + 1].argmin()), peak + int(values[peak : last + 1].argmin())
+        first += int(values[first : peak + 1].argmin())
+        last = peak + int(values[peak : last + 1].argmin())
         if speech[peak] and first < peak < last:
             closing = _movement(velocity, first, peak, threshold)
             opening = _movement(-velocity, peak, last, threshold)
@@ -55,10 +57,13 @@ def find_landmarks(estimate: Estimate, name: str, threshold: float = THRESHOLD) 
 
 def _direction(channel: Channel) -> int:
     """1 where a gesture raises the channel; -1 where it narrows a distance, or lowers the upper lip."""
-    return -1 if channel.name in _DISTANCES or (sensor_of(channel) == UPPER_LIP and channel.name[-1] != "x") else 1
+    is_upper_lips_height = sensor_of(channel) == UPPER_LIP and not channel.name.endswith("x")
+    return -1 if channel.name in _DISTANCES or is_upper_lips_height else 1
 
 
-def _movement(velocity: np.ndarray, first: int, last: int, threshold: float) -> tuple[float, float, float]:
+def _movement(
+    velocity: Float[np.ndarray, " frames"], first: int, last: int, threshold: float
+) -> tuple[float, float, float]:
     """In frames: where the velocity between two turning points rises through the threshold, peaks, and falls."""
     part = np.concatenate([[0], velocity[first:last], [0]])
     frames = np.concatenate([[first], np.arange(first, last) + 0.5, [last]])
@@ -66,8 +71,10 @@ def _movement(velocity: np.ndarray, first: int, last: int, threshold: float) -> 
     level = threshold * part[fastest]
     slow = np.flatnonzero(part < level)
     rise, fall = slow[slow < fastest][-1], slow[slow > fastest][0]
-    start, end = (np.interp(level, part[pair], frames[pair]) for pair in ([rise, rise + 1], [fall, fall - 1]))
-    return start, np.clip(frames[fastest] + _vertex(*part[fastest - 1 : fastest + 2]), start, end), end
+    start = np.interp(level, part[[rise, rise + 1]], frames[[rise, rise + 1]])
+    end = np.interp(level, part[[fall, fall - 1]], frames[[fall, fall - 1]])
+    peak = frames[fastest] + _vertex(*part[fastest - 1 : fastest + 2])
+    return start, np.clip(peak, start, end), end
 
 
 def _vertex(before: float, top: float, after: float) -> float:
@@ -79,11 +86,16 @@ def landmark_textgrid(scene: Scene) -> textgrid.Textgrid:
     """For each channel but the constriction locations, a tier of gestures (onset to offset) and one of landmarks."""
     grid, end = textgrid.Textgrid(0, scene.duration), scene.duration
     for name in (name for name in scene.estimate.names if name not in _PLACES):
-        times = np.ravel(find_landmarks(scene.estimate, name))
-        steps = _APART * np.arange(len(times))
-        gestures = (np.maximum.accumulate(times - steps) + steps).round(6).reshape(-1, len(Landmarks._fields)).tolist()
+        times = _set_apart(np.ravel(find_landmarks(scene.estimate, name)))
+        gestures = times.reshape(-1, len(Landmarks._fields)).tolist()
         spans = [(gesture[0], gesture[-1], f"{name} {number}") for number, gesture in enumerate(gestures, 1)]
         points = [(time, label.replace("_", " ")) for own in gestures for time, label in zip(own, Landmarks._fields)]
         grid.addTier(textgrid.IntervalTier(f"{name} gestures", spans, 0, end))
         grid.addTier(textgrid.PointTier(f"{name} landmarks", points, 0, end))
     return grid
+
+
+def _set_apart(times: Float[np.ndarray, " points"]) -> Float[np.ndarray, " points"]:
+    """Each time delayed, where needed, to at least `_APART` after the one before."""
+    steps = _APART * np.arange(len(times))
+    return (np.maximum.accumulate(times - steps) + steps).round(6)

@@ -93,7 +93,7 @@ class PhoneTable:
 
     def write(self, path: Path, overwrite: bool = False) -> None:
         """Keep an earlier table's rows for other recordings. With another model's or tier's, it needs `overwrite`."""
-        header, *earlier = _read_rows(path) or [[]]
+        header, *earlier = _stored_rows(path) or [[]]
         kept = [row for row in earlier if row[0] not in self._titles]
         if header[: len(phone_header([]))] != phone_header([]):
             refuse_existing(path, overwrite)
@@ -121,7 +121,7 @@ class PhoneTable:
         return ""
 
 
-def _read_rows(path: Path) -> list[list[str]]:
+def _stored_rows(path: Path) -> list[list[str]]:
     """No rows for a file that is absent, or is no table."""
     try:
         return [row for row in csv.reader(io.StringIO(read_text(path)), delimiter="\t") if any(row)]

@@ -11,7 +11,9 @@ from inversion.core.clock import SAMPLE_RATE
 from inversion.core.errors import InversionError
 from inversion.core.files import PathLike, read_text
 from inversion.corpora.companions import Companions
-from inversion.corpora.labels.textgrids import read_textgrid
+from inversion.corpora.labels.files import LABEL_SUFFIXES, tiers_as_written
+from inversion.corpora.labels.spans import check_span
+from inversion.corpora.labels.tiers import standard_tiers
 from inversion.corpora.store import Corpus
 from inversion.corpora.tables import read_tracks
 from inversion.inference.model import Model
@@ -30,7 +32,7 @@ def load_scene(
     labels: PathLike | None = None,
     truth: PathLike | None = None,
 ) -> Scene:
-    """An audio file, with its TextGrid and the shipped model unless others are named; or a corpus's utterance."""
+    """An audio file, with its labels and the shipped model unless others are named; or a corpus's utterance."""
     if is_corpus(source):
         if labels or truth:
             raise InversionError(f"{source}: a corpus has its own labels and truth; leave out --labels and --truth")
@@ -40,12 +42,17 @@ def load_scene(
             str(name): Model.load(name).invert(said.audio, SAMPLE_RATE, speaker=said.speaker) for name in models
         }
         return Scene.of(said, estimates)
-    if utterance or Path(source).is_dir():
-        raise InversionError(f"{source}: not a corpus file" if utterance else f"{source}: a folder, not a recording")
-    grid = Companions(labels, [".TextGrid"], 1).find(Path(source))
-    tiers, tracks = read_textgrid(grid) if grid else {}, read_tracks(truth) if truth else None
+    if utterance:
+        raise InversionError(f"{source}: not a corpus file")
+    if Path(source).is_dir():
+        raise InversionError(f"{source}: a folder, not a recording")
+    label_file = Companions(labels, LABEL_SUFFIXES, 1).find(Path(source))
+    tiers = tiers_as_written(label_file) if label_file else {}
+    tracks = read_tracks(truth) if truth else None
     estimates = {str(name): Model.load(name).invert(source) for name in models or ["default"]}
-    scene = Scene(Path(source).name, Path(source), estimates, tiers, tracks)
+    scene = Scene(Path(source).name, Path(source), estimates, standard_tiers(tiers), tracks)
+    if label_file:
+        check_span(tiers, scene.duration, label_file, scene.estimate.speech)
     if tracks and not set(tracks.names) & {channel.name for channel in scene.channels()}:
         raise InversionError(f"{truth}: its channels ({', '.join(tracks.names)}) include none of the model's")
     return scene
@@ -53,10 +60,14 @@ def load_scene(
 
 def _find_utterance(corpus: Corpus, wanted: str) -> int:
     """By its name, or else the first with that name under any speaker, or with that text."""
+    if not wanted:
+        return 0
     names = [entry.name for entry in corpus.entries]
-    for keys in (names, [name.rpartition("/")[2] for name in names], [entry.text for entry in corpus.entries]):
-        if not wanted or wanted in keys:
-            return keys.index(wanted) if wanted else 0
+    short_names = [name.rpartition("/")[2] for name in names]
+    texts = [entry.text for entry in corpus.entries]
+    for keys in (names, short_names, texts):
+        if wanted in keys:
+            return keys.index(wanted)
     like = ", ".join(get_close_matches(wanted, names, cutoff=0))
     raise InversionError(f"{corpus.path}: has no utterance {wanted!r}; the nearest names are {like}")
 

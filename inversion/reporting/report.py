@@ -35,7 +35,7 @@ _STEPS = 4000  # across the view, in which the mouth's points are stored
 
 
 def evaluation_report(evaluation: "Evaluation", metrics: Mapping[str, Any], scenes: Sequence[Scene]) -> str:
-    """`metrics` is `evaluation.metrics()`."""
+    """The page of an evaluation, with `scenes` as its examples. `metrics` is `evaluation.metrics()`."""
     model = evaluation.model.settings
     summary = f"Network {model.network} on {model.features} features, scored against {evaluation.targets}."
     main, *details = map(_table, score_tables(evaluation, metrics))
@@ -49,7 +49,7 @@ def inversion_report(
     recordings: Sequence[tuple[str, float, float, Sequence[str]]] = (),
     failures: Sequence[str] = (),
 ) -> str:
-    """`recordings` has each one's name, length in seconds, share of speech and warnings."""
+    """The page of `invert --report`. `recordings` has each one's name, length in seconds, share of speech and warnings."""
     model = next(iter(scenes[0].estimates))
     notes = [f"Estimated from the sound by the model {model}. These are not measurements."]
     if len(recordings) > len(scenes):
@@ -150,8 +150,11 @@ def _mouth(mouth: Mouth) -> dict[str, Any]:
 
 def _sound(scene: Scene, start: float, end: float) -> str:
     """FLAC, because lossy codecs delay the sound against the cursor."""
-    samples, file = scene.audio[int(start * SAMPLE_RATE) :][: max(1, round((end - start) * SAMPLE_RATE))], io.BytesIO()
-    soundfile.write(file, samples * (0.7 / max(np.abs(samples).max(), 1e-3)), SAMPLE_RATE, format="FLAC")
+    first, count = int(start * SAMPLE_RATE), max(1, round((end - start) * SAMPLE_RATE))
+    samples = scene.audio[first : first + count]
+    gain = 0.7 / max(np.abs(samples).max(), 1e-3)
+    file = io.BytesIO()
+    soundfile.write(file, gain * samples, SAMPLE_RATE, format="FLAC")
     return f"data:audio/flac;base64,{_base64(file.getvalue())}"
 
 

@@ -43,7 +43,8 @@ def write_evaluation(
 def examples(evaluation: Evaluation) -> dict[str, Scene]:
     """The best, median and worst utterance by mean smoothed PPMC; fewer where there are not three."""
     scores = evaluation.utterance_ppmc()
-    order = np.argsort(-scores, kind="stable")[: max(1, np.count_nonzero(~np.isnan(scores)))]
+    scored = np.count_nonzero(~np.isnan(scores))
+    order = np.argsort(-scores, kind="stable")[: max(1, scored)]
     ranks = {order[0]: "best", order[-1]: "worst", order[(len(order) - 1) // 2]: "median"}
     if len(order) == 2:
         ranks[order[0]] = "best"

@@ -14,7 +14,7 @@ _KINDS = ("raw", "smoothed")
 
 
 def score_tables(evaluation: Evaluation, metrics: Mapping[str, Any]) -> list[Table]:
-    """`metrics` is `evaluation.metrics()`."""
+    """The tables that `inversion evaluate` prints, the main one first. `metrics` is `evaluation.metrics()`."""
     labels = {name: Channel(name, unit).label for name, unit in metrics["units"].items()}
     intervals = _interval_table(metrics, labels, evaluation.has_new_mouths)
     tables = [_main_table(metrics, labels), intervals, _detail_table(metrics, labels)]
@@ -33,9 +33,12 @@ def score_tables(evaluation: Evaluation, metrics: Mapping[str, Any]) -> list[Tab
 
 def _main_table(metrics: Mapping[str, Any], labels: Mapping[str, str]) -> Table:
     columns = [(score, kind) for score in ("rmse", "ppmc") for kind in _KINDS]
-    rows = [[label, *(number(metrics[kind][name][s]) for s, kind in columns)] for name, label in labels.items()]
+    rows = []
+    for name, label in labels.items():
+        rows.append([label, *(number(metrics[kind][name][score]) for score, kind in columns)])
     one_unit = len(set(metrics["units"].values())) == 1  # a mean of millimetres and degrees means nothing
-    rows.append(["mean", *(number(metrics["mean"][k][s]) if one_unit or s == "ppmc" else "" for s, k in columns)])
+    means = [number(metrics["mean"][kind][score]) if one_unit or score == "ppmc" else "" for score, kind in columns]
+    rows.append(["mean", *means])
     title = f"Scores on {counted(metrics['utterances'], 'utterance')}, against {metrics['targets']}"
     return Table(title, ["channel", *(f"{score.upper()} {kind}" for score, kind in columns)], rows)
 

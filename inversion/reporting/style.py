@@ -18,14 +18,17 @@ _DASHES = ("-", (0, (4, 1.2)), (0, (1, 1)), (0, (5, 1, 1, 1)), (0, (8, 2)))
 
 
 def colour(number: int) -> str:
+    """The palette's colour for the line of this number."""
     return _COLOURS[number % len(_COLOURS)]
 
 
 def line_style(number: int) -> dict:
+    """Keywords of `Axes.plot` for the line of this number."""
     return {"color": colour(number), "linestyle": _DASHES[number % len(_DASHES)], "linewidth": 1.2}
 
 
 def tidy(axes: Axes) -> None:
+    """Thin spines on two sides only, and small ticks."""
     axes.spines[["top", "right"]].set_visible(False)
     axes.spines[:].set(linewidth=0.6, zorder=10)
     axes.tick_params(labelsize=FONT - 1, length=2, width=0.6, pad=2)

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from jaxtyping import Float
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
@@ -21,6 +22,7 @@ from inversion.core.errors import InversionError
 from inversion.core.estimate import COVERAGE
 from inversion.core.phones import is_pause
 from inversion.core.utterance import Interval
+from inversion.corpora.labels.tiers import PHONE, WORD, select_tiers, tier_speaker
 from inversion.reporting.outputs import Writer
 from inversion.reporting.scene import Scene
 from inversion.reporting.style import FONT, GREY, WIDTH, colour, figure_writer, finish, line_style, tidy
@@ -33,6 +35,7 @@ _WINDOW = 96  # 6 ms: a broadband spectrogram, which shows formants and not harm
 _COLUMNS = 1600
 _DYNAMIC_RANGE = 55  # dB
 _GESTURE = "gesture "
+_MOST_TIERS = 6
 
 
 def trajectory_figure(
@@ -48,9 +51,8 @@ def trajectory_figure(
     """`raw` adds the unsmoothed output, and `gestures` the gestural score. `width` is in inches."""
     span, shown = scene.span(start, end), scene.channels(channels)
     if gestures and not any(name.startswith(_GESTURE) for name in scene.labels):
-        raise InversionError(f"{scene.title}: has no gestural score; synthetic and `labelled` corpora have one")
-    tiers = [name for name in ("word", "phone") if name in scene.labels]
-    tiers = tiers or [name for name in scene.labels if not name.startswith(_GESTURE)][:3]
+        raise InversionError(f"{scene.title}: has no gestural score; synthetic corpora have one")
+    tiers = _shown_tiers(scene)
     figure = Figure()
     spectrogram = figure.add_axes((0, 0, 1, 1))
     _draw_spectrogram(spectrogram, scene.audio, span)
@@ -59,7 +61,8 @@ def trajectory_figure(
         panels.append((figure.add_axes((0, 0, 1, 1)), _TIER, 0.0))
         _draw_tier(panels[-1][0], name, _within(scene.labels[name], span), span, width)
     legend: dict[str, Artist] = {}
-    boundaries = [interval.start for interval in _within(scene.labels[tiers[-1]], span)] if tiers else []
+    finest = select_tiers(scene.labels, PHONE) or tiers[-1:]
+    boundaries = [interval.start for name in finest for interval in _within(scene.labels[name], span)]
     for channel in shown:
         axes = figure.add_axes((0, 0, 1, 1))
         legend |= _draw_channel(axes, scene, channel, span, raw)
@@ -107,6 +110,14 @@ def page_writers(
     }
 
 
+def _shown_tiers(scene: Scene) -> list[str]:
+    """Each speaker's words over their phones; or, with neither, the first few tiers."""
+    names = select_tiers(scene.labels, WORD) + select_tiers(scene.labels, PHONE)
+    if names:
+        return sorted(names, key=tier_speaker)[:_MOST_TIERS]
+    return [name for name in scene.labels if not name.startswith(_GESTURE)][:3]
+
+
 def _within(intervals: Sequence[Interval], span: tuple[float, float]) -> list[Interval]:
     return [
         Interval(max(start, span[0]), min(end, span[1]), text)
@@ -115,7 +126,7 @@ def _within(intervals: Sequence[Interval], span: tuple[float, float]) -> list[In
     ]
 
 
-def _draw_spectrogram(axes: Axes, audio: np.ndarray, span: tuple[float, float]) -> None:
+def _draw_spectrogram(axes: Axes, audio: Float[np.ndarray, " samples"], span: tuple[float, float]) -> None:
     centres = np.linspace(*span, min(_COLUMNS, 2 + int(1000 * (span[1] - span[0])))) * SAMPLE_RATE
     frames = audio.take(centres.astype(int)[:, None] + np.arange(_WINDOW + 1) - _WINDOW // 2, mode="clip")
     emphasised = frames[:, 1:] - 0.97 * frames[:, :-1]
@@ -139,7 +150,7 @@ def _draw_tier(axes: Axes, name: str, intervals: list[Interval], span: tuple[flo
             # A short label that is too wide for its interval is turned, so that it does not run into the next.
             turned = fit < 0.65 and 2 <= len(text) <= 3
             size = 5 if turned else float(np.clip(FONT * fit, 5, FONT))
-            middle, angle = (start + end) / 2, 90 * turned
+            middle, angle = (start + end) / 2, 90 if turned else 0
             axes.text(middle, 0.46, text, size=size, rotation=angle, ha="center", va="center", clip_on=True)
     axes.set(ylim=(0, 1), yticks=[])
     axes.set_ylabel(name[:10], size=FONT - 1, rotation=0, ha="right", va="center", color=GREY)
@@ -165,7 +176,7 @@ def _draw_channel(
         shown = replace(estimate, smoothed=estimate.smoothed[part, column], deviation=estimate.deviation[part, column])
         times, (low, high) = estimate.times[part], shown.interval
         # Solid black is the truth, so beside it the estimates start with a dashed line.
-        style: dict[str, Any] = line_style(number + bool(scene.truth)) | {"color": colour(number)}
+        style: dict[str, Any] = line_style(number + 1 if scene.truth else number) | {"color": colour(number)}
         drawn[name] = axes.plot(times, shown.smoothed, zorder=4, **style)[0]
         band = axes.fill_between(times, low, high, color=colour(number), alpha=0.2 if alone else 0.1, lw=0)
         drawn.setdefault(f"{COVERAGE:.0%} interval", band)
@@ -185,7 +196,7 @@ def _draw_channel(
     return drawn
 
 
-def _frames(times: np.ndarray, span: tuple[float, float]) -> slice:
+def _frames(times: Float[np.ndarray, " frames"], span: tuple[float, float]) -> slice:
     first, last = np.searchsorted(times, span)
     return slice(max(first - 1, 0), last + 1)
 

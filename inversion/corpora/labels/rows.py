@@ -73,7 +73,7 @@ def _is_transcript(lines: list[list[str]]) -> bool:
     return not timed
 
 
-def _number(field: str) -> float:
+def _time(field: str) -> float:
     return float(field.replace(",", "."))
 
 
@@ -81,7 +81,7 @@ def _timed_rows(lines: dict[int, list[str]], path: Path) -> list[_Row]:
     rows: list[_Row] = []
     for number, fields in lines.items():
         if _is_timed(fields):
-            rows.append(_Row(_number(fields[0]), _number(fields[1]), fields[2:]))
+            rows.append(_Row(_time(fields[0]), _time(fields[1]), fields[2:]))
             if rows[-1].end < rows[-1].start:
                 raise InversionError(f"{path}: line {number} ends before it starts")
         elif not fields[0].startswith("#") and (rows or _NUMBER.match(fields[0])):  # else a comment or a heading
@@ -135,7 +135,7 @@ def _end_times(lines: dict[int, list[str]], path: Path) -> list[Interval]:
     for number, fields in lines.items():
         if not _is_timed(fields):
             raise InversionError(f"{path}: line {number} is not an end, a colour and a label")
-        start, end = intervals[-1].end if intervals else 0.0, _number(fields[0])
+        start, end = intervals[-1].end if intervals else 0.0, _time(fields[0])
         if end < start:
             raise InversionError(f"{path}: line {number} ends before it starts")
         intervals.append(Interval(start, end, fields[2] if len(fields) > 2 else ""))

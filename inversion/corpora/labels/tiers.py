@@ -32,7 +32,7 @@ class _TierName(NamedTuple):
     content: str  # in lower case
 
 
-def _split(name: str) -> _TierName:
+def _name_parts(name: str) -> _TierName:
     matches = (pattern.fullmatch(name.strip()) for pattern in _NAMES_WITH_A_SPEAKER)
     if match := next(filter(None, matches), None):
         return _TierName(match["speaker"].strip(), match["content"].strip().lower())
@@ -41,12 +41,12 @@ def _split(name: str) -> _TierName:
 
 def tier_speaker(name: str) -> str:
     """Whose a tier is, by its name: "anna" for "anna - phones", and "" if it names no one."""
-    return _split(name).speaker
+    return _name_parts(name).speaker
 
 
 def tier_kind(name: str) -> str:
     """`WORD` or `PHONE` for an aligner's names of those tiers; otherwise the name without its speaker."""
-    content = _split(name).content
+    content = _name_parts(name).content
     return _KINDS.get(content, content)
 
 
@@ -54,7 +54,7 @@ def speakers_tiers(tiers: Tiers, kind: str) -> dict[str, str]:
     """The name of each speaker's `WORD` or `PHONE` tier. Blank tiers count only where there is no other."""
     names = [name for name in tiers if tier_kind(name) == kind]
     names = [name for name in names if not all(is_pause(interval.text) for interval in tiers[name])] or names
-    names.sort(key=lambda name: _NAMES[kind].index(_split(name).content))
+    names.sort(key=lambda name: _NAMES[kind].index(_name_parts(name).content))
     found: dict[str, str] = {}
     for name in names:
         found.setdefault(tier_speaker(name), name)
