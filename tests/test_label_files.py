@@ -166,3 +166,12 @@ def test_timit_phones_bring_their_words(tmp_path, case):
     (tmp_path / case("a.wrd")).write_text("4000 12000 gas\n8000 16000 station\n")
     words = [(0.25, 0.75, "gas"), (0.75, 1, "station")]
     assert read_labels(tmp_path / case("a.phn")) == {"phone": PHONES, "word": words}
+
+
+@pytest.mark.parametrize("name", ["a.phn", "a.lab"])
+@pytest.mark.parametrize("rate", [1000, 8000, 16000, 44100])
+def test_the_recordings_length_shows_the_rate_of_sample_numbers(tmp_path, name, rate):
+    (tmp_path / name).write_text(
+        "".join(f"{start * rate:.0f} {end * rate:.0f} {text}\n" for start, end, text in PHONES)
+    )
+    assert tiers_as_written(tmp_path / name, seconds=1.005) == {"phone": PHONES}

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Sequence
+from dataclasses import replace
 from difflib import get_close_matches
 from pathlib import Path
 
@@ -47,12 +48,13 @@ def load_scene(
     if Path(source).is_dir():
         raise InversionError(f"{source}: a folder, not a recording")
     label_file = Companions(labels, LABEL_SUFFIXES, 1).find(Path(source))
-    tiers = tiers_as_written(label_file) if label_file else {}
     tracks = read_tracks(truth) if truth else None
     estimates = {str(name): Model.load(name).invert(source) for name in models or ["default"]}
-    scene = Scene(Path(source).name, Path(source), estimates, standard_tiers(tiers), tracks)
+    scene = Scene(Path(source).name, Path(source), estimates, truth=tracks)
     if label_file:
+        tiers = tiers_as_written(label_file, scene.duration)
         check_span(tiers, scene.duration, label_file, scene.estimate.speech)
+        scene = replace(scene, source=scene.audio, labels=standard_tiers(tiers))  # the audio is not decoded again
     if tracks and not set(tracks.names) & {channel.name for channel in scene.channels()}:
         raise InversionError(f"{truth}: its channels ({', '.join(tracks.names)}) include none of the model's")
     return scene

@@ -49,7 +49,7 @@ def inversion_report(
     recordings: Sequence[tuple[str, float, float, Sequence[str]]] = (),
     failures: Sequence[str] = (),
 ) -> str:
-    """The page of `invert --report`. `recordings` has each one's name, length in seconds, share of speech and warnings."""
+    """The page of `invert --report`. `recordings` has each one's name, seconds, share of speech and warnings."""
     model = next(iter(scenes[0].estimates))
     notes = [f"Estimated from the sound by the model {model}. These are not measurements."]
     if len(recordings) > len(scenes):

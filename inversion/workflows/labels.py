@@ -33,7 +33,7 @@ class LabelFiles:
         if not path:
             return {}, () if self._given is None else (f"{self._given} has no TextGrid, .phn or .lab for it",)
         try:
-            written = tiers_as_written(path)
+            written = tiers_as_written(path, seconds)
             warnings = check_span(written, seconds, path, speech)
         except InversionError as error:
             return {}, (f"its labels were not used: {error}",)

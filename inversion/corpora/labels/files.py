@@ -4,7 +4,7 @@ from pathlib import Path
 
 from inversion.core.files import PathLike
 from inversion.core.utterance import Labels
-from inversion.corpora.labels.rows import lab_tiers, timit_tier
+from inversion.corpora.labels.rows import lab_tiers, timit_tiers
 from inversion.corpora.labels.textgrids import textgrid_tiers
 from inversion.corpora.labels.tiers import PHONE, WORD, standard_tiers
 
@@ -19,16 +19,19 @@ def read_labels(path: PathLike) -> Labels:
     return standard_tiers(tiers_as_written(Path(path)))
 
 
-def tiers_as_written(path: Path) -> Labels:
-    """The tiers under the file's own names, and with times that may be negative."""
+def tiers_as_written(path: Path, seconds: float | None = None) -> Labels:
+    """The tiers under the file's own names, and with times that may be negative.
+
+    The recording's length in `seconds` shows the rate of a file that counts samples.
+    """
     match path.suffix.lower():
         case ".lab":
-            return lab_tiers(path)
+            return lab_tiers(path, seconds)
         case ".wrd":
-            return {WORD: timit_tier(path)}
+            return timit_tiers({WORD: path}, seconds)
         case ".phn":
             siblings = (path.with_suffix(suffix) for suffix in (".wrd", ".WRD"))
             words = next(filter(Path.is_file, siblings), None)
-            return {PHONE: timit_tier(path)} | (tiers_as_written(words) if words else {})
+            return timit_tiers({PHONE: path, WORD: words} if words else {PHONE: path}, seconds)
         case _:
             return textgrid_tiers(path)

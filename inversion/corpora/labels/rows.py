@@ -2,6 +2,7 @@
 
 import re
 import statistics
+from collections.abc import Mapping
 from pathlib import Path
 from typing import NamedTuple
 
@@ -11,6 +12,8 @@ from inversion.core.utterance import Interval, Labels
 from inversion.corpora.labels.tiers import PHONE, WORD
 
 _TIMIT_RATE = 16000  # samples a second
+_USUAL_RATES = (1000, 8000, 10000, 11025, 16000, 20000, 22050, 24000, 32000, 44100, 48000, 96000)
+_RATE_TOLERANCE = 0.02
 _HTK_RATE = 10_000_000  # HTK counts in units of 100 ns
 _LONGEST_PHONE, _SHORTEST_PHONE = 10, 0.005  # seconds; limits on the median, by which a .lab's unit is known
 _NUMBER = re.compile(r"[-+]?(\d+([.,]\d*)?|\.\d+)(e[-+]?\d{1,2})?", re.IGNORECASE)
@@ -25,13 +28,29 @@ class _Row(NamedTuple):
     names: list[str]
 
 
-def timit_tier(path: Path) -> list[Interval]:
-    """A .phn or .wrd: rows of first sample, last sample and label."""
-    rows = _timed_rows(_lines(path), path)
-    if not rows:
-        raise InversionError(f"{path}: not rows of two sample numbers and a label")
-    in_samples = all(row.start.is_integer() and row.end.is_integer() for row in rows)
-    rate = _TIMIT_RATE if in_samples else 1
+def timit_tiers(paths: Mapping[str, Path], seconds: float | None = None) -> Labels:
+    """A tier from each .phn or .wrd: rows of first sample, last sample and label.
+
+    The samples are at TIMIT's rate, unless they fill the recording's `seconds` at another.
+    """
+    tiers = {name: _timed_rows(_lines(path), path) for name, path in paths.items()}
+    for name, rows in tiers.items():
+        if not rows:
+            raise InversionError(f"{paths[name]}: not rows of two sample numbers and a label")
+    all_rows = [row for rows in tiers.values() for row in rows]
+    in_samples = all(row.start.is_integer() and row.end.is_integer() for row in all_rows)
+    rate = (_rate_that_fills(all_rows, seconds) or _TIMIT_RATE) if in_samples else 1
+    return {name: _one_after_another(rows, rate) for name, rows in tiers.items()}
+
+
+def _rate_that_fills(rows: list[_Row], seconds: float | None) -> int | None:
+    if not seconds:
+        return None
+    implied = max(row.end for row in rows) / seconds
+    return next((rate for rate in _USUAL_RATES if abs(implied / rate - 1) < _RATE_TOLERANCE), None)
+
+
+def _one_after_another(rows: list[_Row], rate: int) -> list[Interval]:
     intervals: list[Interval] = []
     for row in rows:
         # Two words share a sound in "gas station". It goes to the first.
@@ -40,7 +59,7 @@ def timit_tier(path: Path) -> list[Interval]:
     return intervals
 
 
-def lab_tiers(path: Path) -> Labels:
+def lab_tiers(path: Path, seconds: float | None = None) -> Labels:
     """The phones of a .lab, and any words beside them. A mere transcript, as aligners take, has no tiers."""
     lines = _lines(path)
     header_end = next((number for number, fields in lines.items() if fields == ["#"]), None)
@@ -52,7 +71,7 @@ def lab_tiers(path: Path) -> Labels:
     if _is_transcript(list(lines.values())):
         return {}
     rows = _timed_rows(lines, path)
-    return _levels(rows, _units_per_second(rows, path))
+    return _levels(rows, _units_per_second(rows, seconds, path))
 
 
 def _lines(path: Path) -> dict[int, list[str]]:
@@ -89,12 +108,14 @@ def _timed_rows(lines: dict[int, list[str]], path: Path) -> list[_Row]:
     return sorted(rows, key=lambda row: row.start)
 
 
-def _units_per_second(rows: list[_Row], path: Path) -> int:
+def _units_per_second(rows: list[_Row], seconds: float | None, path: Path) -> int:
     typical = statistics.median(row.end - row.start for row in rows)
     if typical <= _LONGEST_PHONE:
         return 1
     if typical >= _SHORTEST_PHONE * _HTK_RATE:
         return _HTK_RATE
+    if rate := _rate_that_fills(rows, seconds):
+        return rate
     raise InversionError(
         f"{path}: its times are neither seconds nor HTK's units of 100 ns; if they are samples at 16 kHz, name it .phn"
     )

@@ -56,12 +56,12 @@ def read(item: Item) -> Recording:
     from inversion.synthesis.anchoring import anchored_tracks  # slow to import, and no other format needs it
 
     assert item.audio
-    written = tiers_as_written(item.path)
+    audio = read_audio(item.audio)
+    duration = len(audio) / SAMPLE_RATE
+    written = tiers_as_written(item.path, duration)
     labels, others = _own_labels(item, standard_tiers(written))
     phones = to_arpabet(labels[PHONE])
     unknown, warnings = _unknown_phones(item, labels[PHONE], phones)
-    audio = read_audio(item.audio)
-    duration = len(audio) / SAMPLE_RATE
     warnings += check_span(written, duration, item.path)
     known = [phone for phone in phones if phone.text != UNKNOWN]
     tracks = anchored_tracks(known, duration)
