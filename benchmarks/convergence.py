@@ -15,13 +15,14 @@ from sklearn.neural_network import MLPRegressor
 import inversion
 from inversion.corpora.splits import split_corpora
 from inversion.features.front_ends import Cepstra
-from inversion.features.windows import gather, window_offsets
+from inversion.features.windows import gather_windows, window_offsets
 from inversion.networks.mapper import Mapper
-from inversion.training import data
+from inversion.training import data, standardising
 from inversion.training.checkpoints import Checkpoint
+from inversion.training.dataset import make_dataset
 from inversion.training.defaults import choose_settings
 from inversion.training.loop import fit
-from inversion.training.objective import Objective, make_dataset
+from inversion.training.objective import Objective, trainable_weights
 from inversion.training.scg import scg
 
 SLACK = 1.15  # the goal is this much above the best validation error of our default run
@@ -32,35 +33,40 @@ SCHEDULES = list(product((400, 800), (6e-3, 1.2e-2)))  # steps and peak rate; ea
 def prepare(folder, settings):
     inversion.synthesize_corpus(path := Path(folder, "words.h5"))
     with inversion.Corpus(path) as corpus:
-        names, front_end = [channel.name for channel in corpus.channels], Cepstra(settings)
+        names, front_end = [channel.name for channel in corpus.channels], Cepstra(settings.front_end)
         parts = [
-            data.load_shards([data.Source(corpus, e) for e in entries], front_end, names, 0, "", lambda *_: None)
+            data.load_shards([data.Example(corpus, e) for e in entries], settings, names, 0, "", lambda *_: None)
             for entries in split_corpora([corpus], inversion.SplitRule())[0][:2]
         ]
-    scaling = data.fit_scaling(data.target_moments(parts[0], [""]), corpus.channels)
+    scaling = standardising.fit_scaling(standardising.target_sums(parts[0], [""]), corpus.channels)
     for shard in parts[0] + parts[1]:
-        data.standardise(shard, scaling)
-    return parts, data.feature_moments(parts[0], front_end)
+        standardising.standardise_targets(shard, scaling)
+    return parts, standardising.feature_moments(parts[0], front_end)
+
+
+def start_at(settings, moments):
+    mapper = Mapper(settings, *moments, {"channels": 8}, np.random.default_rng(0))
+    return Objective(mapper, settings), trainable_weights(mapper)
 
 
 def ours(parts, moments, **given):
     """(seconds, validation error) after each round."""
     settings, start, times = choose_settings(given, 3), time.perf_counter(), []
-    objective = Objective(Mapper(settings, *moments, 8, np.random.default_rng(0)), settings)
+    objective, initial = start_at(settings, moments)
     datasets = [make_dataset(part, 1, (0, 0)) for part in parts]
-    done = fit(
+    _, history = fit(
         objective,
-        [objective.initial],
+        [initial],
         *datasets,
         Checkpoint(),
         lambda _: None,
         lambda *_: times.append(time.perf_counter() - start),
     )
-    return [(seconds, row["validation"]) for seconds, row in zip(times, done.history)]
+    return [(seconds, row["validation"]) for seconds, row in zip(times, history)]
 
 
 def curvatures(parts, moments, settings, iterations=50):
-    objective = Objective(Mapper(settings, *moments, 8, np.random.default_rng(0)), settings)
+    objective, initial = start_at(settings, moments)
     dataset = make_dataset(parts[0], 1, (0, 0))
     for kind in ("finite", "exact"):
 
@@ -70,14 +76,16 @@ def curvatures(parts, moments, settings, iterations=50):
             start = weights, solver.init(weights)
             return jax.lax.fori_loop(0, steps, lambda _, carry: solver.step(*carry), start)[1].value
 
-        run(objective.initial, dataset, 0).block_until_ready()
+        run(initial, dataset, 0).block_until_ready()
         start = time.perf_counter()
-        loss = float(run(objective.initial, dataset, iterations))
+        loss = float(run(initial, dataset, iterations))
         print(f"| {iterations} SCG steps, {kind} curvature | {time.perf_counter() - start:.1f} s | loss {loss:.4f} |")
 
 
 def stacked(shards, moments, settings):
-    windows = [gather(s.tape, np.arange(len(s.targets)), window_offsets(settings))[0] for s in shards]
+    windows = [
+        gather_windows(s.tape, np.arange(len(s.targets)), window_offsets(settings.architecture))[0] for s in shards
+    ]
     x, y = (np.concatenate(windows) - moments[0]) / moments[1], np.concatenate([s.targets for s in shards])
     valid = ~np.isnan(y).any(axis=1)
     return x.reshape(len(x), -1)[valid].astype(np.float32), y[valid]
@@ -163,7 +171,7 @@ def main():
     curves["ours, Adam"] = fastest(our_adam)
     arrays = [stacked(part, moments, settings) for part in parts]
     curves["PyTorch, Adam"] = fastest(lambda *schedule: timed(with_torch("adam", arrays, 0, *schedule), goal))
-    curves["PyTorch, L-BFGS"] = timed(with_torch("lbfgs", arrays, settings.weight_decay), goal)
+    curves["PyTorch, L-BFGS"] = timed(with_torch("lbfgs", arrays, settings.training.weight_decay), goal)
     curves["scikit-learn"] = timed(with_sklearn(arrays), goal)
     curvatures(parts, moments, settings)
     with tempfile.TemporaryDirectory() as folder:

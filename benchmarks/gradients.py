@@ -11,12 +11,13 @@ from threadpoolctl import threadpool_limits
 
 from inversion.core.parallel import cores
 from inversion.core.settings import Settings
-from inversion.features.windows import gather, lay_tape, window_offsets
+from inversion.features.windows import gather_windows, lay_tape, window_offsets
 from inversion.networks.autoregressive import FEEDBACK_GAIN
 from inversion.networks.mapper import Mapper
 from inversion.training import devices
-from inversion.training.data import Shard
-from inversion.training.objective import Objective, make_dataset
+from inversion.training.data import TapeShard
+from inversion.training.dataset import make_dataset
+from inversion.training.objective import Objective, trainable_weights
 
 CHANNELS = 8
 
@@ -25,20 +26,22 @@ class Problem:
     """Peers get their windows stacked beforehand; we gather ours while being timed."""
 
     def __init__(self, utterances, frames, **settings):
-        settings, random = Settings(**settings), np.random.default_rng(0)
-        width = settings.coefficients
+        settings, random = Settings.from_flat(settings), np.random.default_rng(0)
+        width = settings.front_end.coefficients
         features = random.standard_normal((utterances, frames, width), np.float32)
         self.targets = random.standard_normal((utterances, frames, CHANNELS), np.float32)
-        mapper = Mapper(settings, np.zeros(width), np.ones(width), CHANNELS, random)
+        mapper = Mapper(settings, np.zeros(width), np.ones(width), {"channels": CHANNELS}, random)
         shards = [
-            Shard(lay_tape(list(x), 1), y.reshape(-1, CHANNELS), [frames] * len(x), [])
+            TapeShard(
+                lay_tape(list(x), 1), y.reshape(-1, CHANNELS), np.zeros(len(x) * frames, np.int8), [frames] * len(x), []
+            )
             for x, y in zip(*(np.array_split(part, jax.device_count()) for part in (features, self.targets)))
         ]
         self.objective = Objective(mapper, settings)
-        self.arguments = devices.replicate(self.objective.initial), make_dataset(shards, 1, mapper.network.context)
+        self.arguments = devices.replicate(trainable_weights(mapper)), make_dataset(shards, 1, mapper.network.context)
         self.compiled = jax.jit(self.objective.loss_and_gradient)
         everything = np.arange(utterances * frames)
-        windows = gather(lay_tape(list(features), 1), everything, window_offsets(settings))[0]
+        windows = gather_windows(lay_tape(list(features), 1), everything, window_offsets(settings.architecture))[0]
         self.windows = windows.reshape(utterances, frames, -1)
         self.weights = {k.removeprefix("network."): v for k, v in mapper.arrays().items() if k.startswith("network.")}
 
@@ -46,7 +49,7 @@ class Problem:
         return jax.block_until_ready(self.compiled(*self.arguments))
 
     def check(self, ours, peer):
-        gradients = self.objective.mapper(np.asarray(ours[1])).arrays()
+        gradients = ours[1]
         np.testing.assert_allclose(ours[0], peer[0], rtol=1e-4)
         for name, gradient in peer[1].items():
             np.testing.assert_allclose(gradients[f"network.{name}"], gradient, atol=2e-5)
@@ -70,7 +73,7 @@ def dense(weights, name, x):
 def torch_ff(weights, x):
     for layer in range(3):
         x = dense(weights, f"hidden.{layer}", x).tanh_()
-    return dense(weights, "output", x)
+    return dense(weights, "heads.channels", x)
 
 
 def torch_ar(weights, x):
@@ -79,7 +82,11 @@ def torch_ar(weights, x):
     for drive in dense(weights, "input", x).unbind(1):
         hidden = torch.addmm(drive, history, feedback).tanh_()
         outputs.append(
-            dense(weights, "output", dense(weights, "hidden.1", dense(weights, "hidden.0", hidden).tanh_()).tanh_())
+            dense(
+                weights,
+                "heads.channels",
+                dense(weights, "hidden.1", dense(weights, "hidden.0", hidden).tanh_()).tanh_(),
+            )
         )
         history = torch.cat([outputs[-1], history[:, :-CHANNELS]], 1)
     return torch.stack(outputs, 1)
@@ -94,12 +101,12 @@ def torch_bigru(gru, weights, x):
             named[f"weight_hh_{suffix}"] = weights[f"{direction}.{layer}.recurrent"].T.contiguous()
             named[f"bias_hh_{suffix}"] = torch.zeros(3 * gru.hidden_size)
     x = torch.nn.functional.rms_norm(dense(weights, "input", x).relu_(), [gru.input_size], eps=1e-5)
-    return dense(weights, "output", torch.func.functional_call(gru, named, x)[0])
+    return dense(weights, "heads.channels", torch.func.functional_call(gru, named, x)[0])
 
 
 def numpy_ff(problem, chunk):
     """A chunk on each core at once, which is faster than letting BLAS share each product."""
-    names = ["hidden.0", "hidden.1", "hidden.2", "output"]
+    names = ["hidden.0", "hidden.1", "hidden.2", "heads.channels"]
     x, y = (part.reshape(-1, part.shape[-1]) for part in (problem.windows, problem.targets))
 
     def backpropagate(first):
@@ -107,7 +114,7 @@ def numpy_ff(problem, chunk):
         for name in names:
             total = layers[-1] @ problem.weights[f"{name}.weight"]
             total += problem.weights[f"{name}.bias"]
-            layers.append(total if name == "output" else np.tanh(total, out=total))
+            layers.append(total if name == "heads.channels" else np.tanh(total, out=total))
         error = layers.pop() - y[first : first + chunk]
         loss, error = np.vdot(error, error) / y.size, error * (2 / y.size)
         for name, below in zip(names[::-1], layers[::-1]):

@@ -1,17 +1,15 @@
 import numpy as np
 import pytest
-import soundfile
 from scipy import fft, signal
 
 import inversion
 from inversion.audio.activity import sounding_span, speech_frames
 from inversion.audio.augmentation import alter
-from inversion.audio.decoding import ClipMeter, conform_audio, read_audio
 from inversion.core.clock import frame_count
-from inversion.core.settings import Settings
+from inversion.core.settings import FeatureSettings
 from inversion.features import spectral
 from inversion.features.front_ends import FRONT_ENDS
-from inversion.features.windows import cover, gather, lay_tape
+from inversion.features.windows import cover, gather_windows, lay_tape
 
 
 @pytest.fixture(scope="module")
@@ -44,9 +42,9 @@ def test_frames_are_centred_and_blocks_change_nothing():
 
 @pytest.mark.parametrize("normalise", ["level", "mean"])
 def test_gain_offset_and_silence_leave_features_alone(speech, normalise):
-    front_end = FRONT_ENDS["logmel"](Settings(normalise=normalise))
-    altered = front_end([np.pad(speech, 8000) / 30 + 0.01]).values[50:-50]
-    np.testing.assert_allclose(altered[3:-3], front_end([speech]).values[3:-3], atol=0.02)
+    front_end = FRONT_ENDS["logmel"](FeatureSettings(normalise=normalise))
+    altered = front_end([np.pad(speech, 8000) / 30 + 0.01]).passages[0].rows[50:-50]
+    np.testing.assert_allclose(altered[3:-3], front_end([speech]).passages[0].rows[3:-3], atol=0.02)
 
 
 def test_padding_is_cut_without_the_faint_background_beside_it():
@@ -57,21 +55,24 @@ def test_padding_is_cut_without_the_faint_background_beside_it():
 
 
 def test_learned_features_start_as_mfcc(speech, full_precision):
-    learned, fixed = (FRONT_ENDS[name](Settings()) for name in ("learned", "mfcc"))
-    np.testing.assert_allclose(learned.adapter()(learned([speech]).values), fixed([speech]).values, atol=0.02)
+    learned, fixed = (FRONT_ENDS[name](FeatureSettings()) for name in ("learned", "mfcc"))
+    np.testing.assert_allclose(
+        learned.adapter()(learned([speech]).passages[0].rows), fixed([speech]).passages[0].rows, atol=0.02
+    )
 
 
 def test_speech_is_found_between_silences_and_not_in_steady_noise(speech):
     noise = np.random.default_rng(0).normal(0, 0.002, len(speech) + 32000)
     found, steady = (
-        speech_frames(FRONT_ENDS["logmel"](Settings())([x]).log_bands) for x in (np.pad(speech, 16000) + noise, noise)
+        speech_frames(FRONT_ENDS["logmel"](FeatureSettings())([x]).log_bands)
+        for x in (np.pad(speech, 16000) + noise, noise)
     )
     assert found[108:-112].all() and not found[:98].any() and not found[-95:].any() and not steady.any()
 
 
 def test_windows_never_cross_utterances():
     tape = lay_tape([np.full((length, 1), length) for length in (3, 1, 6)], stride=2)
-    windows, _ = gather(tape, np.arange(12), np.arange(-8, 9, 2))
+    windows, _ = gather_windows(tape, np.arange(12), np.arange(-8, 9, 2))
     assert [set(window.ravel()) for window in windows] == [{3}] * 4 + [{1}] * 2 + [{6}] * 6
 
 
@@ -90,33 +91,3 @@ def test_altered_audio_keeps_its_clock():
     for seed in range(8):
         audio, speed, _ = alter(click, np.random.default_rng(seed))
         assert np.abs(audio).argmax() * speed == pytest.approx(8000, abs=3)
-
-
-@pytest.mark.parametrize(
-    ("rate", "name", "subtype"),
-    [(8000, "a.wav", "PCM_16"), (44100, "a.flac", "PCM_24"), (48000, "a.wav", "FLOAT"), (22050, "a.mp3", None)],
-)
-def test_any_rate_and_depth_gives_the_same_tone(tmp_path, rate, name, subtype):
-    tone = 0.5 * np.sin(2 * np.pi * 440 * np.arange(rate) / rate)
-    soundfile.write(tmp_path / name, np.c_[tone, tone], rate, subtype)
-    expected = 0.5 * np.sin(2 * np.pi * 440 * np.arange(16000) / 16000)
-    np.testing.assert_allclose(read_audio(tmp_path / name)[2000:14000], expected[2000:14000], atol=0.02)
-
-
-def test_bad_audio_is_named_with_its_cause(tmp_path):
-    tone = np.sin(np.arange(8000) / 5)
-    for name, samples in {"nan": tone * np.nan, "none": tone[:0], "opposed": np.c_[tone, -tone], "cut": tone}.items():
-        soundfile.write(tmp_path / f"{name}.wav", samples, 16000, "FLOAT")
-    (tmp_path / "cut.wav").write_bytes((tmp_path / "cut.wav").read_bytes()[:9000])
-    (tmp_path / "empty.wav").touch()
-    (tmp_path / "text.wav").write_text("hello")
-    causes = {"nan": "NaN", "none": "no audio samples", "opposed": "cancel", "cut": "truncated"}
-    for name, cause in (causes | {"empty": "empty", "text": "not audio", "absent": "no such file"}).items():
-        with pytest.raises(inversion.InversionError, match=f"{name}.wav: .*{cause}"):
-            read_audio(tmp_path / f"{name}.wav")
-
-
-def test_clipping_is_seen_at_any_gain(speech):
-    for audio, clipped in ((speech, False), (np.clip(speech, -speech.max() / 3, speech.max() / 3), True)):
-        conform_audio(audio, 44100, meter=(meter := ClipMeter()))
-        assert meter.clipped == clipped

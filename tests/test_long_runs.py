@@ -35,10 +35,10 @@ WATCHED = """
 import os, sys, jax, numpy
 from inversion.cli import main
 from inversion.training import devices
-from inversion.workflows import training as run
+from inversion.training import fitting as run
 def watched(objective, starts, train, *others, fit=run.fit):
     loss, gradient = jax.jit(objective.loss_and_gradient)(devices.replicate(starts[0]), train)
-    numpy.save(os.environ["WATCHED"], numpy.append(gradient, loss))
+    numpy.save(os.environ["WATCHED"], numpy.concatenate([*map(numpy.ravel, gradient.values()), [loss]]))
     return fit(objective, starts, train, *others)
 run.fit = watched
 main(sys.argv[1:])

@@ -6,7 +6,7 @@ import soxr
 import inversion
 from inversion.audio.decoding import read_audio
 from inversion.core.channels import TV_NAMES
-from inversion.inference.model import SHIPPED
+from inversion.inference.model_file import SHIPPED
 
 
 @pytest.fixture(scope="module")

@@ -2,7 +2,8 @@ import numpy as np
 import pytest
 
 from inversion import smoothing
-from inversion.inference.uncertainty import fit_noise, fuse
+from inversion.inference.fusion import fuse
+from inversion.training.calibration import fit_noise
 
 
 def dense_posterior(observations, variance, drift, period):
@@ -51,7 +52,7 @@ def test_fitted_noise_finds_the_variance_and_covers_new_data():
     outputs, cues, truths = zip(*(sample() for _ in range(20)))
     predicted = np.log(noise.variance(np.concatenate(outputs), np.concatenate(cues))[:, 0])
     assert np.corrcoef(predicted, np.concatenate(cues)[:, 0])[0, 1] > 0.9
-    smoothed = noise.smooth(list(outputs), [noise.variance(*pair) for pair in zip(outputs, cues)])
+    smoothed = noise.posteriors(outputs, cues)
     errors, deviations = np.array(smoothed)[:, 0] - truths, np.array(smoothed)[:, 1]
     assert np.mean(np.abs(errors) < 1.6449 * deviations) == pytest.approx(0.9, abs=0.03)
     assert errors.std() < 0.5 * (np.array(outputs) - truths).std()
@@ -62,7 +63,7 @@ def test_fusion_equals_a_dense_solve_with_slowly_varying_errors():
     estimate, deviation = random.standard_normal((300, 2)), random.uniform(0.5, 1, (300, 2))
     measured = estimate + random.standard_normal((300, 2))
     measured[120:180, 0] = measured[:, 1] = np.nan
-    mean, spread = fuse(estimate, deviation, measured, np.array([0.7, 1]))
+    mean, spread = fuse(smoothing.Posterior(estimate, deviation), measured, np.array([0.7, 1]))
     # White noise through a second-order Butterworth filter at 3 Hz has this covariance.
     lag, seen = 2 * np.pi * 3 / 2**0.5 * 0.01 * np.abs(np.subtract.outer(*[range(300)] * 2)), ~np.isnan(measured[:, 0])
     prior = np.exp(-lag) * (np.cos(lag) + np.sin(lag)) * np.outer(deviation[:, 0], deviation[:, 0])
@@ -79,6 +80,6 @@ def test_intervals_fitted_on_few_utterances_still_cover_new_ones():
         offsets, wander = random.normal(0, 0.1, (2, 24, 1, 2))
         outputs = (truths + offsets + 2 * wander * np.sin(np.arange(100)[:, None] / 5)).astype("f")
         noise = fit_noise(list(outputs[:8]), list(cues[:8]), list(truths[:8]), clean=8)
-        smoothed = np.array(noise.smooth(list(outputs), [noise.variance(*pair) for pair in zip(outputs, cues)]))[8:]
+        smoothed = np.array(noise.posteriors(outputs, cues))[8:]
         covered.append(np.mean(np.abs(smoothed[:, 0] - truths[8:]) < 1.6449 * smoothed[:, 1]))
     assert np.mean(covered) == pytest.approx(0.9, abs=0.02)

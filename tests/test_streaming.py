@@ -6,7 +6,7 @@ import pytest
 import soxr
 
 import inversion
-from inversion.audio.resampling import LiveResampler
+from inversion.audio.activity import clarity_cues
 
 
 @pytest.fixture(scope="module")
@@ -36,7 +36,7 @@ def test_blocks_of_any_size_give_the_same_frames(model, audio):
 def test_with_a_long_lag_it_is_the_offline_estimate(model, audio, cut):
     offline, streamed = model.invert(audio[:-cut], 16000), run(inversion.Stream(model, lag=15), [audio[:-cut]])
     np.testing.assert_allclose(streamed.times, offline.times)
-    np.testing.assert_allclose((streamed.values - offline.smoothed) / model.scaling.deviation, 0, atol=0.01)
+    np.testing.assert_allclose((streamed.values - offline.smoothed) / model.scaling.deviation[:8], 0, atol=0.01)
     np.testing.assert_allclose(streamed.deviation, offline.deviation, rtol=0.01)
 
 
@@ -51,21 +51,23 @@ def test_no_frame_waits_more_than_100_ms(model, audio, rate):
     assert len(waits) > 100 and max(waits) <= 0.1 and stream.latency <= 0.1
 
 
-@pytest.mark.parametrize("rate", [8000, 22050, 44100])
-def test_live_resampling_keeps_a_tone_whatever_the_blocks(rate):
-    tone, outputs = np.sin(2 * np.pi * 1234 * np.arange(rate) / rate).astype("f"), []
-    for blocks in (1, 997):
-        resampler = LiveResampler(rate)
-        outputs.append(np.concatenate([*map(resampler.push, np.array_split(tone, blocks)), resampler.finish()]))
-    np.testing.assert_array_equal(*outputs)
-    np.testing.assert_allclose(
-        outputs[0][40:-40], np.sin(2 * np.pi * 1234 * np.arange(16000) / 16000)[40:-40], atol=2e-3
-    )
+def test_at_its_default_lag_it_is_the_offline_estimate_of_the_audio_so_far(model, audio):
+    offline, stream = model.invert(audio, 16000), inversion.Stream(model)
+    streamed = run(stream, [audio])
+    # The network's outputs are the same; the smoother alone sees less of the future.
+    outputs = model.scaling.standardise(model.with_all_channels().invert(audio, 16000).raw)
+    cues = clarity_cues(model.analyse(audio, 16000).features.log_bands)
+    for frame in range(1, len(outputs) - 10, 14):
+        [so_far] = model.noise.posteriors([outputs[: frame + 2]], [cues[: frame + 2]])
+        expected = model.scaling.to_physical(so_far.mean)[frame, :8]
+        np.testing.assert_allclose((streamed.values[frame] - expected) / offline.smoothed.std(axis=0), 0, atol=2e-3)
+    for ours, theirs in zip(streamed.values.T, offline.smoothed.T):
+        assert np.corrcoef(ours, theirs)[0, 1] > 0.98
 
 
 def test_it_does_not_drift_in_silence(model, audio):
     hum = np.tile(np.random.default_rng(0).normal(0, 1e-3, 1600), 100)
-    values = run(inversion.Stream(model), [audio, hum]).values / model.scaling.deviation
+    values = run(inversion.Stream(model), [audio, hum]).values / model.scaling.deviation[:8]
     np.testing.assert_allclose(values[-720:-700], values[-120:-100], atol=1e-3)
 
 

@@ -1,15 +1,21 @@
+import inspect
 import json
 import shutil
 from dataclasses import replace
 
+import jax.numpy as jnp
 import numpy as np
 import pytest
 
 import inversion
 from inversion.audio.augmentation import add_noise
+from inversion.cli.setting_options import given_settings
 from inversion.core.clock import frame_times
+from inversion.core.settings import SETTING_FIELDS, Settings
 from inversion.core.tracks import Tracks
 from inversion.corpora.store import write_corpus
+from inversion.networks import NETWORKS
+from inversion.networks.feedforward import FeedForward
 
 SMALL = {
     "ar": {"network": "ar", "hidden": (24, 16), "steps": 40},
@@ -75,7 +81,9 @@ def test_fine_tuning_starts_from_the_parents_channels(small_run, six_channels, t
         ("--optimizer adam --learning-rate 1e6 --hidden 8 --steps 40", "diverged"),
         ("--network lstm", "unknown network"),
         ("--hidden 10,x", "whole numbers"),
-        ("--network ar --phone-loss 1", "needs --network tdnn or bigru"),
+        ("--network ar --phone-loss 1", "needs --network ff or bigru or tdnn"),
+        ("--layers 5-2", "range"),
+        ("--network bigru --lookahead-ms 60", "needs --network tdnn, mfcc or logmel"),
         ("--window 4", "must be odd"),
         ("--test-speakers nobody", "no speaker called nobody"),
     ],
@@ -155,3 +163,46 @@ def test_a_damaged_model_is_named(small_run, tmp_path):
     for name, cause in (("cut.safetensors", "damaged"), ("absent", "no finished run")):
         with pytest.raises(inversion.InversionError, match=f"{name}: .*{cause}"):
             inversion.load(tmp_path / name)
+
+
+def test_train_spells_out_every_setting_and_ranges_are_whole():
+    keywords = list(inspect.signature(inversion.train).parameters)
+    assert keywords[keywords.index("features") :] == list(SETTING_FIELDS)
+    given = given_settings({"layers": "0,2-5", "hidden": "150-100-150", "seed": None})
+    assert given == {"layers": (0, 2, 3, 4, 5), "hidden": (150, 100, 150)}
+    assert Settings.from_flat(json.loads(json.dumps(Settings.from_flat(given).flat()))) == Settings.from_flat(given)
+
+
+def test_a_registered_network_trains_and_keeps_its_phone_head(small_corpus, tmp_path, monkeypatch):
+    class Mine(FeedForward):
+        defaults = FeedForward.defaults | {"hidden": (48,), "steps": 60}
+
+    monkeypatch.setitem(NETWORKS, "mine", Mine)
+    inversion.train(small_corpus, tmp_path / "run", network="mine", phone_loss=0.3)
+    utterance = inversion.synthesize("seem")
+    posteriors = inversion.load(tmp_path / "run").phone_posteriors(utterance.audio, 16000)
+    np.testing.assert_allclose(posteriors.values.sum(axis=1), 1, atol=1e-5)
+    spoken = [phone for phone in utterance.labels["phone"] if phone.text in ("S", "IY", "M")]
+    likeliest = posteriors.at(np.array([(phone.start + phone.end) / 2 for phone in spoken])).argmax(axis=1)
+    assert [posteriors.names[column] for column in likeliest] == ["S", "IY", "M"]
+
+
+def test_fine_tuning_keeps_the_channels_that_the_corpus_lacks(small_run, six_channels, tmp_path):
+    tuned, parent = (
+        inversion.train(six_channels, tmp_path / "run", parent=small_run, steps=30),
+        inversion.load(small_run),
+    )
+    audio = inversion.synthesize("some tea and more fish").audio
+    before, after = parent.invert(audio, 16000), tuned.invert(audio, 16000)
+    for name in ("VEL", "GLO"):
+        assert np.corrcoef(before[name], after[name])[0, 1] > 0.95
+        widths = [estimate.deviation[:, estimate.names.index(name)].mean() for estimate in (before, after)]
+        assert widths[1] > 0.8 * widths[0]
+
+
+def test_any_array_is_inverted_and_an_unknown_speaker_is_refused(small_run):
+    model, audio = inversion.load(small_run), inversion.synthesize("spoon").audio
+    for samples in (jnp.asarray(audio), audio.tolist()):
+        np.testing.assert_array_equal(model.invert(samples, 16000).smoothed, model.invert(audio, 16000).smoothed)
+    with pytest.raises(inversion.InversionError, match="knows no speaker 'anna'"):
+        model.invert(audio, 16000, speaker="anna")

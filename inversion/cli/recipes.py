@@ -54,7 +54,8 @@ def pack(
     """Write a run's model as one small file to share, with 16-bit weights."""
     from inversion.core.files import refuse_existing
     from inversion.inference.model import Model
+    from inversion.inference.model_file import write_model
 
     refuse_existing(out, overwrite)
-    Model.load(run).save(out, half_precision=True)
+    write_model(Model.load(run), out, half_precision=True)
     print(f"Wrote {out}: {out.stat().st_size / 1e6:.1f} MB")

@@ -8,6 +8,7 @@ from typing import Annotated, Any
 import typer
 
 from inversion.cli.display import Overwrite, progress_bars, show_table
+from inversion.cli.setting_options import given_settings, with_setting_options
 from inversion.core.errors import InversionError
 
 _DEFAULT_RUN = Path("runs/default")
@@ -18,16 +19,12 @@ def _option(description: str, *names: str) -> Any:
     return typer.Option(*names, help=description, show_default=False)
 
 
+@with_setting_options
 def train(
-    context: typer.Context,
     corpora: Annotated[
         list[Path] | None, typer.Argument(help="Corpus files. With none, the 420 synthetic words are made and used.")
     ] = None,
     out: Annotated[Path | None, _option("The run's folder. Default: runs/default, or the next free name.")] = None,
-    network: Annotated[str | None, _option("ff (default), ar, bigru, tdnn, linear or codebook.")] = None,
-    features: Annotated[str | None, _option("mfcc, logmel, learned or wav2vec2.")] = None,
-    optimizer: Annotated[str | None, _option("scg, adam or muon.")] = None,
-    seed: Annotated[int | None, _option("Fixes the initial weights, the batches and the augmentation.")] = None,
     parent: Annotated[str | None, _option("Fine-tune this run or shipped model.", "--from")] = None,
     split: Annotated[str, _option("What the parts may not share: auto, text, speaker or both.")] = "auto",
     test_speakers: Annotated[str, _option("Speakers to test on, with commas between.")] = "",
@@ -37,46 +34,22 @@ def train(
         Path | None, _option("Lines of a speaker or utterance, then train, validation or test.")
     ] = None,
     each_speaker: Annotated[bool, _option("Leave one speaker out, a run for each.", "--leave-one-speaker-out")] = False,
-    hidden: Annotated[str | None, _option("Layer widths, such as 150,100,150.")] = None,
-    window: Annotated[int | None, _option("Frames in the context window.")] = None,
-    spacing: Annotated[int | None, _option("Frames between those.")] = None,
-    stride: Annotated[int | None, _option("Frames between network steps.")] = None,
-    delays: Annotated[int | None, _option("Past outputs that ar feeds back.")] = None,
-    lookahead_ms: Annotated[int | None, _option("Makes tdnn causal, for streaming.")] = None,
-    coefficients: Annotated[int | None, _option("Cepstral coefficients, such as 13 or 20.")] = None,
-    normalise: Annotated[str | None, _option("level, mean (also removes the microphone's colour) or causal.")] = None,
-    encoder: Annotated[str | None, _option("A wav2vec 2.0 checkpoint's name or folder.")] = None,
-    layers: Annotated[str | None, _option("Its layers to mix, such as 2,3,4.")] = None,
-    steps: Annotated[int | None, _option("SCG iterations or minibatches.")] = None,
-    learning_rate: Annotated[float | None, _option("The peak rate of Adam or Muon.")] = None,
-    weight_decay: Annotated[float | None, _option("Pulls the weights towards 0.")] = None,
-    dropout: Annotated[float | None, _option("Not with SCG.")] = None,
-    mixup: Annotated[float | None, _option("The largest share of another row blended into each.")] = None,
-    correlation: Annotated[float | None, _option("Weight of (1 - correlation) in the loss.")] = None,
-    phone_loss: Annotated[float | None, _option("Weight of also naming ARPAbet phone labels, such as 0.3.")] = None,
-    batch: Annotated[int | None, _option("Rows in one minibatch.")] = None,
-    row_steps: Annotated[int | None, _option("Network steps in one row.")] = None,
-    augment: Annotated[int | None, _option("Altered copies of each utterance.")] = None,
-    augment_strength: Annotated[float | None, _option("0.3 for one speaker's sessions, 1 for anyone.")] = None,
-    ensemble: Annotated[int | None, _option("Networks to train and average.")] = None,
     distributed: Annotated[
         bool, _option("Join the job's other processes; see docs/cluster.md.", "--distributed")
     ] = False,
     resume: Annotated[bool, _option("Go on from the run's checkpoint, if it has one.", "--resume")] = False,
     overwrite: Overwrite = False,
+    **settings: Any,
 ) -> None:
     """Train a model. Options left out take the network's own defaults."""
     _start_devices(distributed)
-    from inversion.core.settings import Settings
     from inversion.corpora.splits import SplitRule
     from inversion.workflows import experiments, training
     from inversion.workflows.runs import RESULTS
 
-    given = {name: context.params[name] for name in Settings.__annotations__ if context.params[name] is not None}
-    given |= {name: _numbers(name, given[name]) for name in ("hidden", "layers") if name in given}
     speakers = tuple(name.strip() for name in test_speakers.split(",") if name.strip())
     rule = SplitRule(split, test_share, validation_share, speakers, split_file)
-    options = {"split": rule, "parent": parent, "resume": resume, "overwrite": overwrite, **given}
+    options = {"split": rule, "parent": parent, "resume": resume, "overwrite": overwrite, **given_settings(settings)}
     if (each_speaker or distributed) and not (corpora and out):
         raise InversionError("--leave-one-speaker-out and --distributed need a corpus and --out")
     if each_speaker and distributed:
@@ -116,13 +89,6 @@ def _start_devices(distributed: bool) -> None:
         from inversion.training.devices import join_processes
 
         join_processes()
-
-
-def _numbers(name: str, text: str) -> tuple[int, ...]:
-    try:
-        return tuple(int(part) for part in text.replace("-", ",").split(","))
-    except ValueError:
-        raise InversionError(f"--{name} takes whole numbers with commas between, not {text!r}") from None
 
 
 def _free_name() -> Path:

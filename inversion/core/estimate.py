@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+from jaxtyping import Bool, Float
 
 from inversion.core.channels import Channel
 from inversion.core.clock import FRAME_RATE, frame_times
@@ -14,32 +15,39 @@ INTERVAL_DEVIATIONS = 1.6449  # half-width of an interval with that coverage
 
 @dataclass(frozen=True)
 class Estimate:
-    """Arrays are (frames, channels) in physical units; frame i is centred on i / 100 seconds."""
+    """Values are in physical units, and frame i is centred on i / 100 seconds."""
 
     channels: tuple[Channel, ...]
-    raw: np.ndarray  # the network's output
-    smoothed: np.ndarray
-    deviation: np.ndarray  # the smoother's posterior standard deviation
-    speech: np.ndarray  # (frames,) False where there is no speech, and the values mean little
+    raw: Float[np.ndarray, "frames channels"]  # the network's output
+    smoothed: Float[np.ndarray, "frames channels"]
+    deviation: Float[np.ndarray, "frames channels"]  # the standard deviation of its error
+    speech: Bool[np.ndarray, " frames"]  # False where there is no speech, and the values mean little
     warnings: tuple[str, ...] = ()
+    extras: Tracks | None = None  # a shipped model's pitch, voicing, loudness and sensor coordinates
+    snr_db: float | None = None  # the recording's signal-to-noise ratio, where it can be told
 
     @property
     def names(self) -> tuple[str, ...]:
         return tuple(channel.name for channel in self.channels)
 
     @property
-    def times(self) -> np.ndarray:
+    def times(self) -> Float[np.ndarray, " frames"]:
+        """Each frame's centre, in seconds."""
         return frame_times(len(self.smoothed))
 
     @property
     def tracks(self) -> Tracks:
+        """The smoothed channels."""
         return Tracks(self.channels, self.smoothed, FRAME_RATE)
 
     @property
-    def interval(self) -> tuple[np.ndarray, np.ndarray]:
+    def interval(self) -> tuple[Float[np.ndarray, "frames channels"], Float[np.ndarray, "frames channels"]]:
         """The lower and upper edge of the 90% interval."""
         half_width = np.float32(INTERVAL_DEVIATIONS) * self.deviation
         return self.smoothed - half_width, self.smoothed + half_width
 
-    def __getitem__(self, name: str) -> np.ndarray:
+    def __getitem__(self, name: str) -> Float[np.ndarray, " frames"]:
+        """A smoothed channel, or one of the extras."""
+        if self.extras and name in self.extras.names:
+            return self.extras[name]
         return self.tracks[name]

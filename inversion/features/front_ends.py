@@ -5,30 +5,40 @@ from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 from flax import nnx
+from jaxtyping import Bool, Float
 
-from inversion.audio.activity import loudness, sounding_span
+from inversion.audio.activity import loudness, sounding_span, speech_frames
 from inversion.audio.level import log_relative, running_level, speech_level
 from inversion.core.clock import FRAME_RATE, HOP
 from inversion.core.errors import InversionError
-from inversion.core.settings import Settings
+from inversion.core.settings import FeatureSettings
 from inversion.features import spectral
 from inversion.features.adapters import LayerMix, LearnedCepstra
 
 
+class Passage(NamedTuple):
+    """A stretch of a recording that the network reads on its own."""
+
+    rows: Float[np.ndarray, "rows width"]  # row i is centred on frame first + i * FrontEnd.hop
+    first: int = 0
+
+
 class Features(NamedTuple):
-    values: np.ndarray  # (rows, width); row i is centred on frame first + i * FrontEnd.hop
-    log_bands: np.ndarray  # (frames, bands), relative to the speech level
-    first: int = 0  # padding of digital silence gets no rows: beside it, a recording's own background seems a sound
-    clipped: bool = False
+    """What a front end makes of one recording."""
+
+    passages: list[Passage]  # at least one, in order; a frame outside them all takes the nearest one's estimate
+    log_bands: Float[np.ndarray, "frames bands"]  # relative to the speech level
+    speech: Bool[np.ndarray, " frames"]
 
 
 class FrontEnd:
     """Log mel bands; the other front ends build on them."""
 
-    defaults: ClassVar[dict[str, Any]] = {}
+    defaults: ClassVar[dict[str, Any]] = {}  # settings that suit these features, whatever the network
+    streams: ClassVar[bool] = True  # whether `from_bands` alone makes the rows, as a stream needs
     hop = 1  # frames per row
 
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: FeatureSettings) -> None:
         self.settings = settings
 
     def adapter(self) -> nnx.Module | None:
@@ -40,26 +50,31 @@ class FrontEnd:
         bands = spectral.analyse(blocks)
         log_bands = log_relative(bands, level := self._level(bands))
         span = slice(0, None) if self.settings.normalise == "causal" else sounding_span(bands, float(level))
-        return Features(self.from_bands(log_bands[span]), log_bands, span.start)
+        return Features([Passage(self.from_bands(log_bands[span]), span.start)], log_bands, speech_frames(log_bands))
 
-    def from_bands(self, log_bands: np.ndarray) -> np.ndarray:
+    def from_bands(self, log_bands: Float[np.ndarray, "frames bands"]) -> Float[np.ndarray, "frames width"]:
+        """A passage's rows."""
         if self.settings.normalise != "mean":
             return log_bands
         # Weighted to the speech, so that the amount of silence does not matter.
         weights = np.clip(loudness(log_bands) / 10 + 2.5, 1e-9, 1)
-        return log_bands - (np.einsum("t,tb->b", weights, log_bands) / weights.sum()).astype(np.float32)
+        return log_bands - np.average(log_bands, axis=0, weights=weights).astype(np.float32)
 
     def _level(self, bands: np.ndarray) -> np.ndarray | float:
         return running_level(bands)[0] if self.settings.normalise == "causal" else speech_level(bands)
 
 
 class Cepstra(FrontEnd):
-    def from_bands(self, log_bands: np.ndarray) -> np.ndarray:
-        return super().from_bands(log_bands) @ spectral.cosine_transform(self.settings.coefficients)
+    """Mel-frequency cepstral coefficients."""
+
+    def from_bands(self, log_bands: Float[np.ndarray, "frames bands"]) -> Float[np.ndarray, "frames width"]:
+        return spectral.cepstra(super().from_bands(log_bands), self.settings.coefficients)
 
 
 class Learned(FrontEnd):
     """Power spectra, for a filterbank and transform that are trained with the network."""
+
+    streams = False
 
     def adapter(self) -> nnx.Module:
         return LearnedCepstra(self.settings.coefficients)
@@ -68,7 +83,9 @@ class Learned(FrontEnd):
         power = spectral.analyse(blocks, spectral.frame_power)
         bands = power @ spectral.mel_filters()
         level = self._level(bands)
-        return Features(power / np.asarray(level, np.float32)[..., None], log_relative(bands, level))
+        log_bands = log_relative(bands, level)
+        rows = power / np.asarray(level, np.float32)[..., None]
+        return Features([Passage(rows)], log_bands, speech_frames(log_bands))
 
 
 class Pretrained(FrontEnd):
@@ -82,6 +99,7 @@ class Pretrained(FrontEnd):
         "dropout": 0.2,
         "mixup": 0.25,
     }
+    streams = False
     hop = 2
 
     def adapter(self) -> nnx.Module:
@@ -92,9 +110,14 @@ class Pretrained(FrontEnd):
 
         audio = np.concatenate(list(blocks))
         spectra = super().__call__([audio])
-        times = np.arange(0, len(spectra.values), self.hop) / FRAME_RATE
-        sounding = audio[spectra.first * HOP :][: len(spectra.values) * HOP]
-        return spectra._replace(values=encode(self.settings.encoder, self.settings.layers, sounding, times, reusable))
+
+        def encoded(passage: Passage) -> Passage:
+            frames = len(passage.rows)
+            times = np.arange(0, frames, self.hop) / FRAME_RATE
+            samples = audio[passage.first * HOP :][: frames * HOP]
+            return Passage(encode(self.settings.encoder, self.settings.layers, samples, times, reusable), passage.first)
+
+        return spectra._replace(passages=[encoded(passage) for passage in spectra.passages])
 
 
 FRONT_ENDS: dict[str, type[FrontEnd]] = {
@@ -105,7 +128,8 @@ FRONT_ENDS: dict[str, type[FrontEnd]] = {
 }
 
 
-def front_end_class(name: str) -> type[FrontEnd]:
-    if name not in FRONT_ENDS:
-        raise InversionError(f"unknown features {name!r}; choose from {', '.join(FRONT_ENDS)}")
-    return FRONT_ENDS[name]
+def make_front_end(settings: FeatureSettings) -> FrontEnd:
+    """The front end that the settings name."""
+    if settings.features not in FRONT_ENDS:
+        raise InversionError(f"unknown features {settings.features!r}; choose from {', '.join(FRONT_ENDS)}")
+    return FRONT_ENDS[settings.features](settings)

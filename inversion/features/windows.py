@@ -6,52 +6,62 @@ an utterance.
 
 from collections.abc import Iterable, Sequence
 from itertools import chain
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
+import jax
 import numpy as np
+from jaxtyping import Float, Int
 
-from inversion.core.settings import Settings
+from inversion.core.arithmetic import round_up
+from inversion.core.settings import NetworkSettings
 
-Array = Any  # NumPy's or JAX's
+Array = np.ndarray | jax.Array
+# Utterances are told apart by where they start on the tape, so these two numbers belong to none.
+OUTSIDE_ROW, PAST_TAPE = -1, -2
 
 
 class Tape(NamedTuple):
-    features: Array  # (frames, width)
-    first: Array  # (frames,) where each frame's utterance starts; it also tells utterances apart
-    last: Array
+    """Each frame's features, and the first and last frame of its utterance."""
+
+    features: Float[Array, "frames width"]
+    first: Int[Array, " frames"]
+    last: Int[Array, " frames"]
 
 
-def padded_length(frames: int, stride: int) -> int:
-    """Each utterance takes whole network steps on the tape."""
-    return -(-frames // stride) * stride
-
-
-def lay_tape(features: Iterable[np.ndarray], stride: int) -> Tape:
+def lay_tape(features: Iterable[Float[np.ndarray, "_ width"]], stride: int) -> Tape:
+    """Each utterance is padded to whole network steps."""
     # Grown in place: the memory of many small arrays, kept until they are joined, never goes back to the system.
-    laid, lengths, room = bytearray(), [], []
-    first = next(others := iter(features))
-    for part in chain([first], others):
-        lengths.append(len(part))
-        room.append(padded_length(len(part), stride))
-        laid += part.astype(first.dtype, copy=False).tobytes()
-        laid += bytes((room[-1] - len(part)) * first.shape[1] * first.itemsize)
-    starts = np.cumsum(room) - room
-    values = np.frombuffer(laid, first.dtype).reshape(-1, first.shape[1])
-    return Tape(values, *(np.repeat(edge.astype(np.int32), room) for edge in (starts, starts + lengths - 1)))
+    laid, lengths, rooms = bytearray(), [], []
+    utterances = iter(features)
+    model_rows = next(utterances)
+    dtype, width = model_rows.dtype, model_rows.shape[1]
+    for rows in chain([model_rows], utterances):
+        room = round_up(len(rows), stride)
+        laid += rows.astype(dtype, copy=False).tobytes()
+        laid += bytes((room - len(rows)) * width * dtype.itemsize)
+        lengths.append(len(rows))
+        rooms.append(room)
+    starts = (np.cumsum(rooms) - rooms).astype(np.int32)
+    ends = starts + np.array(lengths, np.int32) - 1
+    return Tape(np.frombuffer(laid, dtype).reshape(-1, width), np.repeat(starts, rooms), np.repeat(ends, rooms))
 
 
-def window_offsets(settings: Settings) -> np.ndarray:
+def window_offsets(settings: NetworkSettings) -> Int[np.ndarray, " window"]:
+    """The frames of a window, counted from its centre."""
     return (np.arange(settings.window, dtype=np.int32) - settings.window // 2) * settings.spacing
 
 
-def gather(tape: Tape, frames: Array, offsets: np.ndarray) -> tuple[Array, Array]:
-    """Windows (..., window, width) around `frames`, and their utterances. An utterance's edge frames repeat."""
+def gather_windows(
+    tape: Tape, frames: Int[Array, "*shape"], offsets: Int[np.ndarray, " window"]
+) -> tuple[Float[Array, "*shape window width"], Int[Array, "*shape"]]:
+    """The windows around `frames`, and their utterances. An utterance's edge frames repeat."""
     frames = frames.clip(0, len(tape.first) - 1)
     first, last = tape.first[frames], tape.last[frames]
-    return tape.features[(frames[..., None] + offsets).clip(first[..., None], last[..., None])], first
+    window_frames = (frames[..., None] + offsets).clip(first[..., None], last[..., None])
+    return tape.features[window_frames], first
 
 
-def cover(lengths: Sequence[int], row_steps: int, context: tuple[int, int]) -> np.ndarray:
+def cover(lengths: Sequence[int], row_steps: int, context: tuple[int, int]) -> Int[np.ndarray, "rows 3"]:
     """Rows (start, from, to), in network steps, whose [from, to) parts cover utterances of these lengths once.
 
     A network that needs `context` steps before and after each output gets whole utterances where they fit in a
@@ -64,14 +74,20 @@ def cover(lengths: Sequence[int], row_steps: int, context: tuple[int, int]) -> n
         current = int(np.searchsorted(ends, done, side="right"))
         start = max(done - past, ends[current] - lengths[current])
         fitting = np.searchsorted(ends, start + row_steps, side="right")
-        stop = ends[fitting - 1] if fitting > current and (past or future) else start + row_steps - future
+        ends_with_an_utterance = fitting > current and (past or future)
+        stop = ends[fitting - 1] if ends_with_an_utterance else start + row_steps - future
         rows.append((start, done, min(stop, ends[-1])))
         done = stop
     return np.array(rows, np.int32)
 
 
-def resample_rows(rows: np.ndarray, positions: np.ndarray) -> np.ndarray:
-    """Linear interpolation at fractional row numbers; the last row is held."""
-    below = np.minimum(positions.astype(int), len(rows) - 1)
-    lower, upper = rows[below], rows[np.minimum(below + 1, len(rows) - 1)]
-    return lower + (positions - below).astype(rows.dtype)[:, None] * (upper - lower)
+def interpolate_rows(
+    rows: Float[np.ndarray, "rows width"], positions: Float[np.ndarray, " count"]
+) -> Float[np.ndarray, "count width"]:
+    """Linear interpolation at fractional row numbers; the first and last rows are held."""
+    positions = positions.clip(0, len(rows) - 1)
+    below = positions.astype(int)
+    above = np.minimum(below + 1, len(rows) - 1)
+    share = (positions - below).astype(rows.dtype)[:, None]
+    lower = rows[below]
+    return lower + share * (rows[above] - lower)

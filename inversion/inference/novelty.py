@@ -1,11 +1,12 @@
 """Telling speech from other sound, by the reconstruction error of a linear autoassociative net."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from inversion.audio.activity import speech_frames
 from inversion.audio.level import BANDS
+from inversion.features.front_ends import Features
 
 _BOTTLENECK = 24
 _OFFSETS = np.array([-2, 0, 2])
@@ -23,9 +24,9 @@ class Autoassociator:
     limit: np.ndarray
 
     @classmethod
-    def fit(cls, utterances: list[np.ndarray]) -> "Autoassociator":
-        """From the log mel bands of each utterance."""
-        patches = [_patches(bands, speech_frames(bands)) for bands in utterances]
+    def fit(cls, utterances: Sequence[Features]) -> "Autoassociator":
+        """From the speech frames of each utterance."""
+        patches = [_patches(features.log_bands, features.speech) for features in utterances]
         pooled = np.concatenate(patches)
         mean = pooled.mean(axis=0)
         basis = np.linalg.eigh((pooled - mean).T @ (pooled - mean))[1][:, -_BOTTLENECK:]
@@ -33,6 +34,7 @@ class Autoassociator:
         return cls(mean, basis, _MARGIN * np.percentile([unlimited._error(part) for part in patches], [95]))
 
     def is_novel(self, log_bands: np.ndarray, speech: np.ndarray) -> bool:
+        """Whether the frames that pass for speech are unlike those that it was fitted on."""
         patches = _patches(log_bands, speech)
         return self._error(patches) > self.limit[0] or _is_tone_or_hiss(patches[:, BANDS : 2 * BANDS])
 

@@ -1,39 +1,63 @@
-"""Inversion of audio as it arrives, with a causal network and fixed-lag smoothing."""
+"""Inversion of audio as it arrives. A stream runs a file's stages on its recent past, and holds back the newest frames
+until they have enough look-ahead."""
 
-from collections import deque
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-import jax
-import jax.numpy as jnp
 import numpy as np
+from jaxtyping import Bool, Float
+from numpy.typing import ArrayLike
 
-from inversion import smoothing
 from inversion.audio.activity import NOISE_MEMORY, SpeechTracker, clarity_cues
 from inversion.audio.decoding import as_float, check_rate
-from inversion.audio.level import log_relative, running_level
+from inversion.audio.level import BANDS, log_relative, running_level
 from inversion.audio.resampling import LiveResampler
-from inversion.core.clock import FRAME_RATE, HOP, SAMPLE_RATE
+from inversion.core.clock import FRAME_RATE, SAMPLE_RATE
 from inversion.core.errors import InversionError
 from inversion.features import spectral
-from inversion.features.windows import Tape, gather, window_offsets
+from inversion.features.framing import Framer, FrameRun
+from inversion.features.front_ends import Features, Passage
+from inversion.features.windows import window_offsets
 from inversion.inference.model import Model
-from inversion.inference.uncertainty import PERIOD
+from inversion.smoothing import Posterior
 
 _LATENCY_BUDGET = 0.1
+_SMOOTHER_MEMORY = 100  # frames, after which the smoother has forgotten where it started
 
 
 class Frames(NamedTuple):
-    """Consecutive 10 ms frames; `values` and `deviation` are (frames, channels), in physical units."""
+    """Consecutive 10 ms frames, in physical units."""
 
-    times: np.ndarray
-    values: np.ndarray
-    deviation: np.ndarray
-    speech: np.ndarray
+    times: Float[np.ndarray, " frames"]
+    values: Float[np.ndarray, "frames channels"]
+    deviation: Float[np.ndarray, "frames channels"]
+    speech: Bool[np.ndarray, " frames"]
+
+
+class _RecentFrames:
+    """The last `kept` rows of an endless series, addressed by their numbers in the whole of it."""
+
+    def __init__(self, kept: int, *row_shape: int, dtype: type = np.float32) -> None:
+        self._kept = kept
+        self._rows: np.ndarray = np.zeros((0, *row_shape), dtype)
+        self.end = 0
+
+    @property
+    def start(self) -> int:
+        return self.end - len(self._rows)
+
+    def extend(self, rows: np.ndarray) -> None:
+        self._rows = np.concatenate([self._rows, rows])[-self._kept :]
+        self.end += len(rows)
+
+    def since(self, first: int) -> np.ndarray:
+        return self._rows[first - self.start :]
 
 
 class Stream:
-    """>>> stream = Stream()
+    """Inverts audio as it arrives, with a causal model.
+
+    >>> stream = Stream()
     >>> for block in microphone:
     ...     frames = stream.push(block)
     >>> frames = stream.finish()
@@ -44,114 +68,95 @@ class Stream:
     def __init__(self, model: Model | None = None, rate: float = SAMPLE_RATE, lag: int | None = None) -> None:
         """`lag` is the frames that the smoother waits; by default, as many as keep `latency` within 100 ms."""
         self.model = model = model or Model.load("streaming")
-        settings = model.settings
-        if settings.lookahead_ms is None:
+        architecture = model.settings.architecture
+        if architecture.lookahead_ms is None:
             raise InversionError("streaming needs a causal model: train one with --network tdnn --lookahead-ms 60")
         check_rate(rate, "the stream")
         self._resampler = None if rate == SAMPLE_RATE else LiveResampler(rate)
-        self._offsets = window_offsets(settings)
-        past, future = model.ensemble.context
-        self._row = np.arange(-past, future + 1, dtype=np.int32)[:, None] * settings.stride
-        self._ahead = int(self._row.max() + self._offsets.max())
-        unsmoothed = spectral.WINDOW / 2 / SAMPLE_RATE + (self._ahead + settings.stride - 1) / FRAME_RATE
+        self._framer = Framer(spectral.WINDOW, run_frames=1)
+
+        # Frames before and after a network step that its output depends on.
+        past_steps, future_steps = model.ensemble.context
+        half_window = int(window_offsets(architecture).max())
+        self._stride = architecture.stride
+        self._past = past_steps * self._stride + half_window
+        self._ahead = future_steps * self._stride + half_window
+        unsmoothed = spectral.WINDOW / 2 / SAMPLE_RATE + (self._ahead + self._stride - 1) / FRAME_RATE
         self._lag = max(0, int((_LATENCY_BUDGET - unsmoothed) * FRAME_RATE)) if lag is None else lag
         # Seconds from a frame's centre to the last sample that it waits for.
         self.latency = unsmoothed + self._lag / FRAME_RATE
 
-        self._samples = np.zeros(0, np.float32)
+        waiting = self._ahead + 3 * self._stride
         self._level_state: Sequence[float] = (0, 0, 0)
-        self._log_bands = np.zeros((0, spectral.BANDS), np.float32)  # the latest frames
-        self._memory = max(NOISE_MEMORY, int(-self._row.min() - self._offsets.min())) + self._ahead + 20
-        self._analysed = self._observed = self._emitted = 0  # frames through each stage
-        self._at_step = self._output = np.zeros((1, len(model.channels)), np.float32)
-        self._belief = smoothing.prior(self._output, self._output, model.noise.drift)
-        self._filtered = smoothing.Belief(*(jnp.tile(part, (self._lag + 1, 1)) for part in self._belief))
         self._tracker = SpeechTracker()
-        self._speech: deque[bool] = deque()
-        self._ready: list[tuple[np.ndarray, np.ndarray, bool]] = []
+        self._log_bands = _RecentFrames(max(self._past, NOISE_MEMORY) + waiting, BANDS)
+        self._speech = _RecentFrames(max(self._past, self._lag) + waiting, dtype=bool)
+        self._outputs = _RecentFrames(_SMOOTHER_MEMORY + self._lag + waiting, len(model.scaling.mean))
+        self._cues = _RecentFrames(_SMOOTHER_MEMORY + self._lag + waiting, 3)
+        self._emitted = 0
         self._finished = False
 
-    def push(self, samples: np.ndarray) -> Frames:
+    def push(self, samples: ArrayLike) -> Frames:
         """Take mono samples, float or integer PCM, and return the frames that they complete."""
         samples = as_float(np.asarray(samples))
         if self._finished or samples.ndim != 1 or not np.isfinite(samples).all():
             raise InversionError("a stream takes one channel of finite samples, until it is finished")
-        self._analyse(self._resampler.push(samples) if self._resampler else samples)
-        return self._collect()
+        resampled = self._resampler.push(samples) if self._resampler else samples
+        return self._joined(self._follow(self._framer.push(resampled)))
 
     def finish(self) -> Frames:
         """The frames that were still waiting for more audio."""
-        if self._resampler and not self._finished:
-            self._analyse(self._resampler.finish())
-        if len(self._samples) and not self._finished:
-            self._analyse(np.full(spectral.WINDOW // 2, self._samples[-1]))
-            self._finished = True
-            self._run_network()
-            waiting = self._observed - self._emitted - len(self._ready)
-            position, variance = map(np.asarray, _smooth(self._filtered, self.model.noise.drift, PERIOD))
-            self._ready += [(position[i], variance[i], self._speech.popleft()) for i in range(-waiting, 0)]
+        if self._finished:
+            return self._joined([])
         self._finished = True
-        return self._collect()
+        ready = self._follow(self._framer.push(self._resampler.finish())) if self._resampler else []
+        ready += self._follow(self._framer.finish())
+        if self._log_bands.end > self._outputs.end:
+            self._run_network(self._log_bands.end)
+        return self._joined(ready + self._emit(self._outputs.end))
 
-    def _analyse(self, samples: np.ndarray) -> None:
-        lead = self._samples if len(self._samples) else np.repeat(samples[:1], spectral.WINDOW // 2)
-        self._samples = np.concatenate([lead, samples])
-        while len(self._samples) >= spectral.WINDOW:
-            frame = np.resize(self._samples[: spectral.WINDOW], spectral.span(1))
-            bands, self._samples = np.asarray(spectral.frame_bands(frame)), self._samples[HOP:]
-            level, self._level_state = running_level(bands, self._level_state)
-            self._log_bands = np.concatenate([self._log_bands[-self._memory :], log_relative(bands, level)])
-            self._speech.append(self._tracker.hears_speech(self._log_bands[-1:], level[0]))
-            self._analysed += 1
-            self._run_network()
+    def _follow(self, runs: Iterable[FrameRun]) -> list[Frames]:
+        ready = []
+        for run in runs:
+            self._hear(np.asarray(spectral.frame_bands(run.samples)))
+            newest_complete = self._log_bands.end - 1 - self._ahead
+            if newest_complete >= 0 and newest_complete % self._stride == 0:
+                self._run_network(newest_complete + 1)
+                ready += self._emit(self._outputs.end - self._lag)
+        return ready
 
-    def _run_network(self) -> None:
-        stride, kept = self.model.settings.stride, len(self._log_bands)
-        while True:
-            frame = -(-self._observed // stride) * stride  # of the next network step
-            if self._observed >= self._analysed or not (self._finished or frame + self._ahead < self._analysed):
-                return
-            oldest, output = self._analysed - kept, self._at_step
-            if frame < self._analysed:
-                features = self.model.front_end.from_bands(self._log_bands)
-                tape = Tape(features, np.zeros(kept, np.int32), np.full(kept, kept - 1))
-                windows, utterance = gather(tape, frame + self._row - oldest, self._offsets)
-                inside = (frame + self._row >= 0) & (frame + self._row < self._analysed)
-                output = self.model.ensemble.rows(windows, np.where(inside, utterance, -2))[
-                    self.model.ensemble.context[0]
-                ]
-            cues = clarity_cues(self._log_bands)
-            for number in range(self._observed, min(frame + 1, self._analysed)):
-                between = output + (self._at_step - output) * np.float32((frame - number) / stride)
-                self._observe(between, cues[[number - oldest] * 2])
-            self._at_step = output
+    def _hear(self, bands: Float[np.ndarray, "1 bands"]) -> None:
+        level, self._level_state = running_level(bands, self._level_state)
+        log_bands = log_relative(bands, level)
+        self._log_bands.extend(log_bands)
+        self._speech.extend(np.array([self._tracker.hears_speech(log_bands, level[0])]))
 
-    def _observe(self, output: np.ndarray, cues: np.ndarray) -> None:
-        recent = np.concatenate([self._output if self._observed else output, output])
-        variance, self._output = self.model.noise.variance(recent, cues)[1:], output
-        step = _fixed_lag_step(self._belief, self._filtered, output, variance, self.model.noise.drift)
-        self._belief, self._filtered, lagged = step
-        self._observed += 1
-        if self._observed > self._lag:
-            self._ready.append((np.asarray(lagged[0]), np.asarray(lagged[1]), self._speech.popleft()))
+    def _run_network(self, end: int) -> None:
+        """Add the outputs of the frames up to `end`."""
+        first_new, front_end = self._outputs.end, self.model.front_end
+        first = max(0, first_new - self._stride - self._past)
+        first -= first % self._stride
+        log_bands = self._log_bands.since(first)
+        features = Features([Passage(front_end.from_bands(log_bands))], log_bands, self._speech.since(first))
+        [outputs] = self.model.ensemble.on_frames([features], front_end.hop)
+        self._outputs.extend(outputs[first_new - first : end - first])
+        oldest = self._log_bands.start
+        self._cues.extend(clarity_cues(self._log_bands.since(oldest))[first_new - oldest : end - oldest])
 
-    def _collect(self) -> Frames:
-        ready, self._ready, scaling = self._ready, [], self.model.scaling
-        position, variance = (np.reshape([row[i] for row in ready], (-1, len(scaling.mean))) for i in (0, 1))
-        times = (self._emitted + np.arange(len(ready))) / FRAME_RATE
-        self._emitted += len(ready)
-        speech = np.array([row[2] for row in ready], bool)
-        return Frames(times, scaling.mean + scaling.deviation * position, scaling.deviation * np.sqrt(variance), speech)
+    def _emit(self, end: int) -> list[Frames]:
+        """Smooth all that is known, and give the frames up to `end`."""
+        first, oldest = self._emitted, self._outputs.start
+        if end <= first:
+            return []
+        outputs = self._outputs.since(oldest)
+        [(mean, deviation)] = self.model.noise.posteriors([outputs], [self._cues.since(oldest)])
+        new = slice(first - oldest, end - oldest)
+        speech = self._speech.since(first)[: end - first]
+        estimate = self.model.to_estimate(outputs[new], Posterior(mean[new], deviation[new]), speech)
+        self._emitted = end
+        return [Frames(np.arange(first, end) / FRAME_RATE, estimate.smoothed, estimate.deviation, speech)]
 
-
-_smooth = jax.jit(smoothing.smooth_backwards)
-
-
-@jax.jit
-def _fixed_lag_step(
-    expected: smoothing.Belief, recent: smoothing.Belief, output: jax.Array, variance: jax.Array, drift: jax.Array
-) -> tuple[smoothing.Belief, smoothing.Belief, tuple[jax.Array, jax.Array]]:
-    expected, latest = smoothing.kalman_filter(expected, output, variance, drift, PERIOD)
-    recent = smoothing.Belief(*(jnp.concatenate([old[1:], new]) for old, new in zip(recent, latest)))
-    position, position_variance = smoothing.smooth_backwards(recent, drift, PERIOD)
-    return expected, recent, (position[0], position_variance[0])
+    def _joined(self, ready: list[Frames]) -> Frames:
+        no_values = np.zeros((0, len(self.model.channels)), np.float32)
+        nothing = Frames(np.zeros(0), no_values, no_values, np.zeros(0, bool))
+        return Frames(*map(np.concatenate, zip(nothing, *ready)))

@@ -1,5 +1,6 @@
 """`ar`: a perceptron whose own delayed outputs are fed back, trained closed-loop by dynamic backpropagation."""
 
+from collections.abc import Mapping
 from itertools import pairwise
 from typing import Any, ClassVar, NamedTuple
 
@@ -7,13 +8,20 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from flax import nnx
+from jaxtyping import Float
 
 from inversion.core.errors import InversionError
-from inversion.core.settings import Settings
-from inversion.networks.base import Dense, Network, continues, dropout, initial_weight
+from inversion.core.settings import NetworkSettings
+from inversion.networks.base import HeadOutputs, Network, Utterances, Windows
+from inversion.networks.heads import CHANNEL_HEAD, LinearHeads
+from inversion.networks.layers import NO_DROPOUT, Dense, Dropout, continues, initial_weight
 
 # Makes feedback dear under weight decay. At 1, the loop learns the training words by heart instead of listening.
 FEEDBACK_GAIN = 0.1
+
+_Drive = Float[jax.Array, "steps rows width"]  # the sound's part of the first layer's input
+_Keep = Float[jax.Array, "steps rows 1"]  # 0 where an utterance starts, and the history is forgotten
+_Outputs = Float[jax.Array, "steps rows channels"]
 
 
 class Autoregressive(Network):
@@ -27,69 +35,83 @@ class Autoregressive(Network):
         "row_steps": 64,
     }
     channel_axes: ClassVar[dict[str, int]] = {**Network.channel_axes, "feedback": 1}
+    takes_more_heads = False
     recurrent = True
     context = (100, 0)  # the loop has forgotten how it started by then
 
-    def __init__(self, inputs: int, outputs: int, settings: Settings, random: np.random.Generator) -> None:
+    def __init__(
+        self, inputs: int, heads: Mapping[str, int], settings: NetworkSettings, random: np.random.Generator
+    ) -> None:
         if not settings.hidden:
             raise InversionError("ar needs at least one hidden layer")
         self.input = Dense(inputs, settings.hidden[0], random, gain=0.5)
-        self.feedback = initial_weight(random, settings.delays, outputs, settings.hidden[0], gain=0.5)
-        self.hidden = nnx.List(Dense(a, b, random, gain=0.5) for a, b in pairwise(settings.hidden))
-        self.output = Dense(settings.hidden[-1], outputs, random, gain=0.5)
-        self.dropout = settings.dropout
+        self.feedback = initial_weight(random, settings.delays, heads[CHANNEL_HEAD], settings.hidden[0], gain=0.5)
+        self.hidden = nnx.List(Dense(below, above, random, gain=0.5) for below, above in pairwise(settings.hidden))
+        self.heads = LinearHeads(settings.hidden[-1], heads, random, gain=0.5)
 
-    def __call__(self, windows: jax.Array, utterance: jax.Array, key: jax.Array | None = None) -> jax.Array:
-        layers, feedback = [*self.hidden, self.output], FEEDBACK_GAIN * self.feedback[...]
+    def __call__(self, windows: Windows, utterance: Utterances, dropout: Dropout = NO_DROPOUT) -> HeadOutputs:
+        layers = [*self.hidden, self.heads[CHANNEL_HEAD]]
+        feedback = FEEDBACK_GAIN * self.feedback[...]
         weights = [feedback.reshape(-1, feedback.shape[-1]), *(layer.weight[...] for layer in layers)]
-        drive = self.input(dropout(windows, self.dropout, key, 0))
+        biases = [layer.bias[...] for layer in layers]
+        drive = self.input(dropout(windows, 0))
         keep = continues(utterance, 1).astype(drive.dtype)
-        return _closed_loop(weights, [layer.bias[...] for layer in layers], drive, keep)
+        return {CHANNEL_HEAD: _closed_loop(weights, biases, drive, keep)}
 
 
-class _Saved(NamedTuple):
+class _LoopTrace(NamedTuple):
     weights: list[jax.Array]
-    keep: jax.Array
-    layer_inputs: list[jax.Array]
+    keep: _Keep
+    layer_inputs: list[jax.Array]  # the history of outputs, then each hidden layer's activation
 
 
-def _forward(
-    weights: list[jax.Array], biases: list[jax.Array], drive: jax.Array, keep: jax.Array
-) -> tuple[jax.Array, _Saved]:
+def _loop_forward(
+    weights: list[jax.Array], biases: list[jax.Array], drive: _Drive, keep: _Keep
+) -> tuple[_Outputs, _LoopTrace]:
     def step(history: jax.Array, inputs: tuple[jax.Array, jax.Array]) -> tuple[jax.Array, Any]:
-        layer_inputs = [history * inputs[1]]
-        total = inputs[0] + layer_inputs[0] @ weights[0]
+        drive, keep = inputs
+        history = history * keep
+        layer_inputs = [history]
+        total = drive + history @ weights[0]
         for weight, bias in zip(weights[1:], biases):
-            layer_inputs.append(jnp.tanh(total))
-            total = layer_inputs[-1] @ weight + bias
-        return jnp.concatenate([total, layer_inputs[0][:, : -total.shape[1]]], axis=1), (total, layer_inputs)
+            activation = jnp.tanh(total)
+            layer_inputs.append(activation)
+            total = activation @ weight + bias
+        older = history[:, : -total.shape[1]]
+        return jnp.concatenate([total, older], axis=1), (total, layer_inputs)
 
-    start = jnp.zeros((drive.shape[1], len(weights[0])), drive.dtype)
-    _, (outputs, layer_inputs) = jax.lax.scan(step, start, (drive, keep))
-    return outputs, _Saved(weights, keep, layer_inputs)
+    no_history = jnp.zeros((drive.shape[1], len(weights[0])), drive.dtype)
+    _, (outputs, layer_inputs) = jax.lax.scan(step, no_history, (drive, keep))
+    return outputs, _LoopTrace(weights, keep, layer_inputs)
 
 
-def _backward(saved: _Saved, output_gradient: jax.Array) -> tuple[Any, ...]:
+def _loop_backward(trace: _LoopTrace, output_gradient: _Outputs) -> tuple[Any, ...]:
     """Only the errors go back through time. Each weight's gradient is then one large product, outside the loop."""
-    transposed, channels = [weight.T for weight in saved.weights], output_gradient.shape[-1]
+    to_history, *to_activations = [weight.T for weight in trace.weights]
+    histories, *all_activations = trace.layer_inputs
+    channels = output_gradient.shape[-1]
 
-    def step(history: jax.Array, inputs: Any) -> tuple[jax.Array, list[jax.Array]]:
-        direct, keep, activations = inputs
-        errors = [direct + history[:, :channels]]
-        for weight, activation in zip(transposed[:0:-1], activations[::-1]):
-            errors.insert(0, (errors[0] @ weight) * (1 - activation**2))
-        older = jnp.pad(history[:, channels:], ((0, 0), (0, channels)))
-        return (errors[0] @ transposed[0] + older) * keep, errors
+    def step(history_error: jax.Array, inputs: Any) -> tuple[jax.Array, list[jax.Array]]:
+        direct_error, keep, activations = inputs
+        errors = [direct_error + history_error[:, :channels]]  # of each layer's total
+        for transposed, activation in zip(reversed(to_activations), reversed(activations)):
+            errors.insert(0, (errors[0] @ transposed) * (1 - activation**2))
+        older_error = jnp.pad(history_error[:, channels:], ((0, 0), (0, channels)))
+        return (errors[0] @ to_history + older_error) * keep, errors
 
-    start = jnp.zeros_like(saved.layer_inputs[0][0])
-    _, errors = jax.lax.scan(step, start, (output_gradient, saved.keep, saved.layer_inputs[1:]), reverse=True)
-    weights = [x.reshape(-1, x.shape[-1]).T @ e.reshape(-1, e.shape[-1]) for x, e in zip(saved.layer_inputs, errors)]
-    return weights, [error.sum(axis=(0, 1)) for error in errors[1:]], errors[0], None
+    no_error = jnp.zeros_like(histories[0])
+    _, errors = jax.lax.scan(step, no_error, (output_gradient, trace.keep, all_activations), reverse=True)
+    weight_gradients = [
+        layer_input.reshape(-1, layer_input.shape[-1]).T @ error.reshape(-1, error.shape[-1])
+        for layer_input, error in zip(trace.layer_inputs, errors)
+    ]
+    bias_gradients = [error.sum(axis=(0, 1)) for error in errors[1:]]
+    return weight_gradients, bias_gradients, errors[0], None
 
 
 @jax.custom_vjp
-def _closed_loop(weights: list[jax.Array], biases: list[jax.Array], drive: jax.Array, keep: jax.Array) -> jax.Array:
-    return _forward(weights, biases, drive, keep)[0]
+def _closed_loop(weights: list[jax.Array], biases: list[jax.Array], drive: _Drive, keep: _Keep) -> _Outputs:
+    return _loop_forward(weights, biases, drive, keep)[0]
 
 
-_closed_loop.defvjp(_forward, _backward)
+_closed_loop.defvjp(_loop_forward, _loop_backward)

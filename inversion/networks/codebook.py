@@ -1,15 +1,19 @@
 """`codebook`: the classic look-up, as normalised radial basis functions over fuzzy c-means centres."""
 
+from collections.abc import Mapping
 from typing import Any, ClassVar
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from flax import nnx
+from jaxtyping import Float
 
 from inversion.core.errors import InversionError
-from inversion.core.settings import Settings
-from inversion.networks.base import Network
+from inversion.core.settings import NetworkSettings
+from inversion.networks.base import HeadOutputs, Network, Utterances, Windows
+from inversion.networks.heads import CHANNEL_HEAD
+from inversion.networks.layers import NO_DROPOUT, Dropout
 
 _FUZZINESS = 1.1  # the usual 2 pulls all centres to the mean in this many dimensions
 _ITERATIONS = 10
@@ -20,13 +24,16 @@ class Codebook(Network):
 
     defaults: ClassVar[dict[str, Any]] = {"hidden": (512,), "steps": 100}
     channel_axes: ClassVar[dict[str, int]] = {"entries": 1}
+    takes_more_heads = False
     starts_from_data = True
 
-    def __init__(self, inputs: int, outputs: int, settings: Settings, random: np.random.Generator) -> None:
+    def __init__(
+        self, inputs: int, heads: Mapping[str, int], settings: NetworkSettings, random: np.random.Generator
+    ) -> None:
         if len(settings.hidden) != 1:
             raise InversionError(f"codebook takes one size, the number of centres, not {settings.hidden}")
         self.centres = nnx.Variable(np.zeros((settings.hidden[0], inputs), np.float32))
-        self.entries = nnx.Param(np.zeros((settings.hidden[0], outputs), np.float32))
+        self.entries = nnx.Param(np.zeros((settings.hidden[0], heads[CHANNEL_HEAD]), np.float32))
         self.log_sharpness = nnx.Param(np.full(1, np.log(5), np.float32))
 
     def prepare(self, windows: np.ndarray, targets: np.ndarray, random: np.random.Generator) -> None:
@@ -37,12 +44,14 @@ class Codebook(Network):
         self.centres.set_value(np.asarray(centres))
         self.entries.set_value(np.asarray(weights.T @ np.nan_to_num(targets)))
 
-    def __call__(self, windows: jax.Array, utterance: jax.Array, key: jax.Array | None = None) -> jax.Array:
+    def __call__(self, windows: Windows, utterance: Utterances, dropout: Dropout = NO_DROPOUT) -> HeadOutputs:
         nearness = -jnp.exp(self.log_sharpness[...]) * _distances(windows, self.centres[...])
-        return jax.nn.softmax(nearness) @ self.entries[...]
+        return {CHANNEL_HEAD: jax.nn.softmax(nearness) @ self.entries[...]}
 
 
-def _distances(windows: jax.Array, centres: jax.Array) -> jax.Array:
+def _distances(
+    windows: Float[jax.Array, "*shape inputs"], centres: Float[jax.Array, "centres inputs"]
+) -> Float[jax.Array, "*shape centres"]:
     """Mean squared difference from each centre."""
     squares = (windows**2).sum(-1, keepdims=True) - 2 * windows @ centres.T + (centres**2).sum(-1)
     return jnp.maximum(squares / centres.shape[1], 1e-6)

@@ -12,7 +12,7 @@ from inversion.core.estimate import Estimate
 from inversion.core.utterance import ORIGIN_DESCRIPTIONS, Utterance
 from inversion.corpora.splits import text_of
 from inversion.corpora.store import Corpus, Entry
-from inversion.inference.model import Model
+from inversion.inference.model import Model, analyse_utterance
 from inversion.scoring import metrics
 
 KINDS = ("raw", "smoothed")
@@ -45,7 +45,7 @@ class Evaluation:
     @property
     def has_new_mouths(self) -> bool:
         """Then the plain RMSE is mostly the size and origin of those mouths, and the calibrated one says more."""
-        return has_new_mouths(self.model, self.entries)
+        return meets_new_mouths(self.model, self.entries)
 
     def utterance_ppmc(self) -> np.ndarray:
         """Each utterance's mean over channels, smoothed; NaN if undefined."""
@@ -55,8 +55,7 @@ class Evaluation:
         """Read and invert one scored utterance again; trajectories are not kept, to bound memory."""
         with Corpus(self.paths[index]) as corpus:
             utterance = corpus.read(self.entries[index])
-        features = self.model.front_end([utterance.audio], reusable=True)
-        return utterance, next(self.model.invert_features([(features, utterance.speaker)]))
+        return next(self.model.invert_each([analyse_utterance(self.model, utterance)]))
 
     def metrics(self) -> dict[str, Any]:
         """The content of metrics.json; docs/formats.md describes it."""
@@ -95,7 +94,8 @@ class Evaluation:
         }
 
 
-def has_new_mouths(model: Model, entries: Sequence[Entry]) -> bool:
+def meets_new_mouths(model: Model, entries: Sequence[Entry]) -> bool:
+    """Whether any of these was measured on a speaker whose origin the model does not know."""
     return any(entry.origin == "measured" and entry.speaker not in model.scaling.offsets for entry in entries)
 
 

@@ -12,30 +12,45 @@ import safetensors.numpy
 from inversion.core.errors import InversionError
 from inversion.core.files import atomic
 
+CHECKPOINT_FORMAT_VERSION = 2
+
 
 @dataclass(frozen=True)
 class Checkpoint:
+    """Arrays are kept as the leaves of their trees, whose shape the settings give."""
+
     plan: str = ""  # a digest of the data, split and settings that it belongs to
     finished: list[np.ndarray] = field(default_factory=list)  # the best weights of the ensemble's finished members
     current: list[np.ndarray] = field(default_factory=list)  # best weights, weights, then the optimiser's state
     history: list[dict[str, Any]] = field(default_factory=list)
 
     def save(self, path: Path) -> None:
-        arrays = {f"{part}/{i}": a for part in ("finished", "current") for i, a in enumerate(getattr(self, part))}
+        """Replace `path` whole, or leave it as it was."""
+        parts = {"finished": self.finished, "current": self.current}
+        arrays = {f"{part}/{number}": array for part, leaves in parts.items() for number, array in enumerate(leaves)}
+        header = {
+            "format_version": str(CHECKPOINT_FORMAT_VERSION),
+            "plan": self.plan,
+            "history": json.dumps(self.history),
+        }
         with atomic(path) as scratch, scratch.open("wb") as file:
-            file.write(safetensors.numpy.save(arrays, {"plan": self.plan, "history": json.dumps(self.history)}))
+            file.write(safetensors.numpy.save(arrays, header))
             file.flush()
             os.fsync(file.fileno())  # or a power cut could leave the new name on an empty file
 
     @classmethod
     def load(cls, path: Path) -> "Checkpoint":
+        """The inverse of `save`."""
         try:
             with safetensors.safe_open(path, "numpy") as file:
-                parts = [name.split("/")[0] for name in file.keys()]  # noqa: SIM118
-                finished, current = (
-                    [file.get_tensor(f"{part}/{i}") for i in range(parts.count(part))]
-                    for part in ("finished", "current")
-                )
-                return cls(file.metadata()["plan"], finished, current, json.loads(file.metadata()["history"]))
-        except (KeyError, TypeError, ValueError, safetensors.SafetensorError) as error:
+                header, names = file.metadata(), file.keys()
+                if header.get("format_version") != str(CHECKPOINT_FORMAT_VERSION):
+                    raise InversionError(f"{path}: another release began this run; finish it with that, or --overwrite")
+
+                def leaves(part: str) -> list[np.ndarray]:
+                    count = sum(name.startswith(part) for name in names)
+                    return [file.get_tensor(f"{part}/{number}") for number in range(count)]
+
+                return cls(header["plan"], leaves("finished"), leaves("current"), json.loads(header["history"]))
+        except (AttributeError, KeyError, TypeError, ValueError, safetensors.SafetensorError) as error:
             raise InversionError(f"{path}: a damaged checkpoint ({error}); start again with --overwrite") from None

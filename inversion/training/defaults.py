@@ -1,7 +1,7 @@
 """Settings that work without tuning, for a given network, features and amount of speech."""
 
-from collections.abc import Mapping
-from dataclasses import asdict, replace
+from collections.abc import Callable, Mapping
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -9,58 +9,71 @@ import numpy as np
 
 from inversion.core.errors import InversionError
 from inversion.core.settings import Settings
-from inversion.features.front_ends import front_end_class
-from inversion.networks import network_class
+from inversion.features.front_ends import FRONT_ENDS, make_front_end
+from inversion.networks import NETWORKS, network_class
 
 _SCG_MINUTES = 30  # beyond this, full-batch steps are too slow to be the default
 _USUAL_MINUTES = 5  # the amount of speech that the networks' own defaults suit
 _AUGMENTED_MINUTES = 240  # copies are not made beyond this much in all, unless asked for
 _MINIBATCH = {"steps": 5000, "weight_decay": 0.1}  # for the networks whose own defaults are for SCG
 _SCG = {"steps": 300, "augment": 0, "ensemble": 1}  # and the reverse
-# What fine-tuning cannot change, since the weights depend on it.
-_ARCHITECTURE = ["features", "coefficients", "normalise", "encoder", "layers", "network", "hidden", "window"]
-_ARCHITECTURE += ["spacing", "stride", "delays", "lookahead_ms"]
 
 
 def choose_settings(
     given: Mapping[str, Any], minutes: float, measured: bool = False, parent: Settings | None = None
 ) -> Settings:
-    """`given` wins over the defaults. A `parent`, which is being fine-tuned, fixes the architecture."""
-    asked = Settings.from_json(given)
-    given = {name: getattr(asked, name) for name in given}
+    """`given` wins over the defaults. A `parent`, which is being fine-tuned, fixes the features and architecture."""
+    checked = Settings.from_flat(given).flat()
+    asked = {name: checked[name] for name in given}
+    if "encoder" in asked and Path(asked["encoder"]).is_dir():
+        asked["encoder"] = str(Path(asked["encoder"]).resolve())  # so that the model works from any folder
     if parent:
-        inherited = {name: getattr(parent, name) for name in _ARCHITECTURE}
-        if clashes := [name for name in inherited if given.get(name, inherited[name]) != inherited[name]]:
+        inherited = asdict(parent.front_end) | asdict(parent.architecture)
+        if clashes := [name for name in inherited if asked.get(name, inherited[name]) != inherited[name]]:
             raise InversionError(f"fine-tuning keeps the model's {clashes[0]}, which is {inherited[clashes[0]]}")
-        given |= inherited
-    network = given.get("network", asked.network)
-    chosen = asdict(Settings()) | network_class(network).defaults
-    chosen |= {} if measured else network_class(network).model_target_defaults
-    features = given.get("features", chosen["features"])
-    chosen |= front_end_class(features).defaults
-    too_slow = chosen["optimizer"] == "scg" and minutes > _SCG_MINUTES
-    optimizer = given.get("optimizer", "adam" if too_slow else chosen["optimizer"])
-    if (optimizer == "scg") != (chosen["optimizer"] == "scg"):
-        chosen |= _SCG if optimizer == "scg" else _MINIBATCH
-    chosen["optimizer"] = optimizer
-    if optimizer != "scg":
-        chosen["steps"] = round(chosen["steps"] * np.clip(np.sqrt(minutes / _USUAL_MINUTES), 1, 16))
-    else:
-        if given.get("dropout") or given.get("mixup"):
-            raise InversionError("SCG needs the same loss at every step, so no dropout or mixup; use --optimizer adam")
-        chosen |= {"dropout": 0.0, "mixup": 0.0}
+        asked |= inherited
+
+    network = network_class(asked.get("network", checked["network"]))
+    chosen = Settings().flat() | network.defaults
+    if not measured:
+        chosen |= network.model_target_defaults
+    chosen |= make_front_end(Settings.from_flat(chosen | asked).front_end).defaults
+    chosen |= _for_optimiser(chosen, asked, minutes)
     chosen["augment"] = min(chosen["augment"], max(0, int(_AUGMENTED_MINUTES / minutes) - 1))
     if minutes > _SCG_MINUTES:  # with this much speech, one long run does more than several short ones
         chosen["ensemble"] = 1
     if parent:
-        chosen |= {"ensemble": parent.ensemble, "learning_rate": chosen["learning_rate"] / 2}
-    if "encoder" in given and Path(given["encoder"]).is_dir():
-        given["encoder"] = str(Path(given["encoder"]).resolve())  # so that the model works from any folder
-    settings = Settings(**(chosen | given))
-    if settings.phone_loss and network not in ("tdnn", "bigru"):
-        raise InversionError("a phone loss needs --network tdnn or bigru")
-    if settings.lookahead_ms is not None and (network, settings.normalise) != ("tdnn", "causal"):
-        if network != "tdnn" or "normalise" in given or features not in ("mfcc", "logmel"):
-            raise InversionError("a look-ahead needs --network tdnn, mfcc or logmel features, and causal normalisation")
-        return replace(settings, normalise="causal")
+        chosen |= {"ensemble": parent.training.ensemble, "learning_rate": chosen["learning_rate"] / 2}
+    if asked.get("lookahead_ms") is not None:
+        chosen["normalise"] = "causal"
+    settings = Settings.from_flat(chosen | asked)
+    _check_combination(settings)
     return settings
+
+
+def _for_optimiser(chosen: Mapping[str, Any], asked: Mapping[str, Any], minutes: float) -> dict[str, Any]:
+    suits_scg = chosen["optimizer"] == "scg"
+    optimizer = asked.get("optimizer", "adam" if suits_scg and minutes > _SCG_MINUTES else chosen["optimizer"])
+    if optimizer == "scg":
+        return ({} if suits_scg else _SCG) | {"optimizer": optimizer, "dropout": 0.0, "mixup": 0.0}
+    changes: dict[str, Any] = _MINIBATCH if suits_scg else {}
+    more_speech = np.clip(np.sqrt(minutes / _USUAL_MINUTES), 1, 16)
+    return changes | {"optimizer": optimizer, "steps": round(changes.get("steps", chosen["steps"]) * more_speech)}
+
+
+def _check_combination(settings: Settings) -> None:
+    training, network = settings.training, network_class(settings.architecture.network)
+    if training.optimizer == "scg" and (training.dropout or training.mixup):
+        raise InversionError("SCG needs the same loss at every step, so no dropout or mixup; use --optimizer adam")
+    if training.phone_loss and not network.takes_more_heads:
+        raise InversionError(f"a phone loss needs --network {_names(NETWORKS, lambda kind: kind.takes_more_heads)}")
+    streams = network.can_be_causal and make_front_end(settings.front_end).streams
+    if settings.architecture.lookahead_ms is not None and not (streams and settings.front_end.normalise == "causal"):
+        raise InversionError(
+            f"a look-ahead needs --network {_names(NETWORKS, lambda kind: kind.can_be_causal)}, "
+            f"{_names(FRONT_ENDS, lambda kind: kind.streams)} features, and causal normalisation"
+        )
+
+
+def _names(registry: Mapping[str, Any], qualifies: Callable[[Any], bool]) -> str:
+    return " or ".join(name for name, kind in registry.items() if qualifies(kind))

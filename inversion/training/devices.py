@@ -29,6 +29,7 @@ def join_processes() -> None:
 
 
 def mesh() -> Mesh:
+    """All devices of all processes, along one axis."""
     return Mesh(np.array(jax.devices()), (AXIS,))
 
 
@@ -42,7 +43,7 @@ def is_leader() -> bool:
     return jax.process_index() == 0
 
 
-def gather(local: np.ndarray) -> np.ndarray:
+def all_gather(local: np.ndarray) -> np.ndarray:
     """Every process's array, stacked. Sent as bytes, since JAX would round float64 to float32."""
     if jax.process_count() == 1:
         return local[None]
@@ -54,7 +55,7 @@ def gather(local: np.ndarray) -> np.ndarray:
 
 def spread(parts: list[np.ndarray], fill: float = 0) -> jax.Array:
     """One array from this process's shards, each padded to the longest anywhere and put on its own device."""
-    length = int(gather(np.array(max(map(len, parts)))).max())
+    length = int(all_gather(np.array(max(map(len, parts)))).max())
     everywhere, placed = jax.devices(), []
     for position, part in zip(local_shards(), parts):
         if len(part) < length:

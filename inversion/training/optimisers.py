@@ -1,53 +1,69 @@
 """SCG, Adam and Muon behind one interface: a state, and a compiled call that advances it by some steps."""
 
-from functools import partial
 from typing import Any, NamedTuple, Protocol
 
 import jax
 import jax.numpy as jnp
 import optax
+from jax.flatten_util import ravel_pytree
 
-from inversion.training.objective import Dataset, Objective, flatten
+from inversion.training.dataset import Dataset
+from inversion.training.objective import Objective, Weights
 from inversion.training.scg import Solver, Status, scg
 
 _SCG_DECAY = 1e-3  # the penalty per unit of weight_decay, so that one value suits all optimisers
 _AVERAGED = 0.15  # the share of the steps so far that the running average reaches back over
-
 _ADAM_SIZE = 0.2  # the root mean square of a typical Adam step, per unit of learning rate
+_ADAM_B2 = 0.99
 
 
 class Advance(NamedTuple):
-    weights: jax.Array
+    """Where some steps have led."""
+
+    weights: Weights
     state: Any
     loss: jax.Array
     stopped: jax.Array  # further steps would change nothing
 
 
 class Optimiser(Protocol):
+    """Both methods are traced and compiled."""
+
     def __init__(self, objective: Objective) -> None: ...
-    def init(self, weights: jax.Array, data: Dataset) -> Any: ...
-    def advance(self, weights: jax.Array, state: Any, data: Dataset, first: int, last: int, seed: int) -> Advance: ...
+
+    def init(self, weights: Weights, data: Dataset) -> Any:
+        """The state before the first step."""
+
+    def advance(self, weights: Weights, state: Any, data: Dataset, first: int, last: int, seed: int) -> Advance:
+        """Take the steps numbered from `first` up to `last`."""
 
 
 class FullBatchScg:
+    """On the weights as one vector, with weight decay as a penalty in the loss."""
+
     def __init__(self, objective: Objective) -> None:
         self.objective = objective
 
-    def _solver(self, data: Dataset) -> Solver:
-        def penalised(weights: jax.Array) -> tuple[jax.Array, jax.Array]:
-            loss, gradient = self.objective.loss_and_gradient(weights, data)
-            pull = _SCG_DECAY * self.objective.settings.weight_decay * self.objective.decayed * weights
-            return loss + jnp.sum(pull * weights) / 2, gradient + pull
+    def _solver(self, weights: Weights, data: Dataset) -> Solver:
+        unravel = ravel_pytree(weights)[1]
+        decays = {name: jnp.full_like(array, self.objective.decays[name]) for name, array in weights.items()}
+        stiffness = _SCG_DECAY * self.objective.settings.training.weight_decay * ravel_pytree(decays)[0]
+
+        def penalised(vector: jax.Array) -> tuple[jax.Array, jax.Array]:
+            loss, gradient = self.objective.loss_and_gradient(unravel(vector), data)
+            pull = stiffness * vector
+            return loss + jnp.sum(pull * vector) / 2, ravel_pytree(gradient)[0] + pull
 
         return scg(penalised)
 
-    def init(self, weights: jax.Array, data: Dataset) -> Any:
-        return self._solver(data).init(weights)
+    def init(self, weights: Weights, data: Dataset) -> Any:
+        return self._solver(weights, data).init(ravel_pytree(weights)[0])
 
-    def advance(self, weights: jax.Array, state: Any, data: Dataset, first: int, last: int, seed: int) -> Advance:
-        solver = self._solver(data)
-        weights, state = jax.lax.fori_loop(first, last, lambda _, carry: solver.step(*carry), (weights, state))
-        return Advance(weights, state, state.value, state.status != Status.RUNNING)
+    def advance(self, weights: Weights, state: Any, data: Dataset, first: int, last: int, seed: int) -> Advance:
+        solver = self._solver(weights, data)
+        vector, unravel = ravel_pytree(weights)
+        vector, state = jax.lax.fori_loop(first, last, lambda _, carry: solver.step(*carry), (vector, state))
+        return Advance(unravel(vector), state, state.value, state.status != Status.RUNNING)
 
 
 class MinibatchAdam:
@@ -57,33 +73,34 @@ class MinibatchAdam:
     """
 
     def __init__(self, objective: Objective) -> None:
-        settings = objective.settings
+        training = objective.settings.training
         self.objective = objective
-        self.rate = optax.warmup_cosine_decay_schedule(
-            0, settings.learning_rate, settings.steps // 20, settings.steps + 1
+        rate = optax.warmup_cosine_decay_schedule(0, training.learning_rate, training.steps // 20, training.steps + 1)
+        self.transformation = optax.chain(
+            optax.clip_by_global_norm(1.0),
+            self._descent(rate),
+            optax.add_decayed_weights(lambda step: -rate(step) * training.weight_decay, objective.decays),
         )
-        self.direction = optax.chain(optax.clip_by_global_norm(1.0), self._scaling())
 
-    def _scaling(self) -> optax.GradientTransformation:
-        return optax.scale_by_adam(b2=0.99)
+    def _descent(self, rate: optax.Schedule) -> optax.GradientTransformation:
+        return optax.adam(rate, b2=_ADAM_B2)
 
-    def init(self, weights: jax.Array, data: Dataset) -> Any:
-        return weights, self.direction.init(weights)
+    def init(self, weights: Weights, data: Dataset) -> Any:
+        return weights, self.transformation.init(weights)
 
-    def advance(self, weights: jax.Array, state: Any, data: Dataset, first: int, last: int, seed: int) -> Advance:
-        decay = self.objective.settings.weight_decay * self.objective.decayed
-
-        def step(number: jax.Array, carry: tuple[jax.Array, Any, jax.Array]) -> tuple[jax.Array, Any, jax.Array]:
-            average, (weights, moments), total = carry
+    def advance(self, weights: Weights, state: Any, data: Dataset, first: int, last: int, seed: int) -> Advance:
+        def step(number: jax.Array, carry: tuple[Weights, Any, jax.Array]) -> tuple[Weights, Any, jax.Array]:
+            average, (iterate, moments), total_loss = carry
             # Drawn from the step's number, so a resumed run sees the same batches.
             key = jax.random.fold_in(jax.random.key(seed), number)
-            loss, gradient = self.objective.batch_loss_and_gradient(weights, data, key)
-            direction, moments = self.direction.update(gradient, moments)
-            weights -= self.rate(number) * (direction + decay * weights)
-            return average + (weights - average) / (1 + _AVERAGED * number), (weights, moments), total + loss
+            loss, gradient = self.objective.batch_loss_and_gradient(iterate, data, key)
+            updates, moments = self.transformation.update(gradient, moments, iterate)
+            iterate = optax.apply_updates(iterate, updates)
+            average = optax.incremental_update(iterate, average, 1 / (1 + _AVERAGED * number))
+            return average, (iterate, moments), total_loss + loss
 
-        weights, state, total = jax.lax.fori_loop(first, last, step, (weights, state, jnp.zeros(())))
-        return Advance(weights, state, total / (last - first), jnp.array(False))
+        weights, state, total_loss = jax.lax.fori_loop(first, last, step, (weights, state, jnp.zeros(())))
+        return Advance(weights, state, total_loss / (last - first), jnp.array(False))
 
 
 class MinibatchMuon(MinibatchAdam):
@@ -92,19 +109,10 @@ class MinibatchMuon(MinibatchAdam):
     Its steps are scaled to the size of Adam's (Liu et al. 2025), so that one learning rate suits both.
     """
 
-    def _scaling(self) -> optax.GradientTransformation:
-        hidden, split = self.objective.is_hidden_matrix, self.objective.unflatten
-        axes = partial(jax.tree.map, lambda _: optax.contrib.MuonDimensionNumbers())
-        both = optax.partition(
-            {True: optax.contrib.scale_by_muon(weight_dimension_numbers=axes), False: super()._scaling()}, hidden
-        )
-
-        def update(gradient: Any, state: Any, _: Any = None) -> tuple[jax.Array, Any]:
-            steps, state = both.update(split(gradient), state)
-            sized = [s * (_ADAM_SIZE * max(s.shape) ** 0.5) if is_hidden else s for s, is_hidden in zip(steps, hidden)]
-            return flatten(sized), state
-
-        return optax.GradientTransformation(lambda weights: both.init(split(weights)), update)
+    def _descent(self, rate: optax.Schedule) -> optax.GradientTransformation:
+        matrix = optax.contrib.MuonDimensionNumbers()
+        axes = {name: matrix if hidden else None for name, hidden in self.objective.is_hidden_matrix.items()}
+        return optax.contrib.muon(rate, adam_b2=_ADAM_B2, muon_weight_dimension_numbers=axes, consistent_rms=_ADAM_SIZE)
 
 
 OPTIMISERS: dict[str, type[Optimiser]] = {"scg": FullBatchScg, "adam": MinibatchAdam, "muon": MinibatchMuon}

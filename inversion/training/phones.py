@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from inversion.core.phones import CONSONANTS, SILENCE_LABELS, VOWELS, plain_phone
+from inversion.core.phones import CONSONANTS, VOWELS, plain_phone, to_arpabet
 from inversion.core.utterance import Interval
 
 UNLABELLED = -1
@@ -12,10 +12,10 @@ PHONES = ("", *sorted(VOWELS | CONSONANTS))  # the first is a pause
 
 
 def phone_classes(tier: Sequence[Interval], times: np.ndarray) -> np.ndarray:
-    """Each of the rising `times`' place in `PHONES`, where the tier has a pause or an ARPAbet label."""
+    """Each of the rising `times`' place in `PHONES`, where the tier has a pause or a known phone."""
     classes = np.full(len(times), UNLABELLED, np.int8)
-    for start, end, label in tier:
-        phone = "" if label.strip().lower() in SILENCE_LABELS else plain_phone(label)
+    for start, end, symbol in to_arpabet(tier):
+        phone = plain_phone(symbol) if symbol else ""
         if phone is not None:
             classes[slice(*np.searchsorted(times, (start, end)))] = PHONES.index(phone)
     return classes

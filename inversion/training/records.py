@@ -6,7 +6,7 @@ from typing import Any
 
 from inversion.core.errors import InversionError
 from inversion.core.files import read_text
-from inversion.inference.model import MODEL_FILE
+from inversion.inference.model_file import MODEL_FILE
 
 RECORD_FILE = "run.json"
 HISTORY_FILE = "history.json"

@@ -16,18 +16,18 @@ from inversion.core.progress import Progress, silent
 from inversion.core.utterance import Utterance
 from inversion.corpora.splits import text_of
 from inversion.corpora.store import Corpus, Entry
-from inversion.features.front_ends import Features
-from inversion.inference.model import Model, locate_model
+from inversion.inference.model import Model, analyse_utterance
+from inversion.inference.model_file import locate_model
 from inversion.scoring import metrics
 from inversion.scoring.comparison import Comparison, pair_evaluations
 from inversion.scoring.contrasts import ContrastTally
-from inversion.scoring.evaluation import KINDS, Evaluation, has_new_mouths
+from inversion.scoring.evaluation import KINDS, Evaluation, meets_new_mouths
 from inversion.training.records import read_record
 
 
 def evaluate(run: PathLike, corpus: PathLike | None = None, progress: Progress = silent) -> Evaluation:
     """Score a run on its own test split or, given a corpus that it was not trained on, on all of that."""
-    model, record = Model.load(run), read_record(locate_model(run))
+    model, record = Model.load(run).with_all_channels(), read_record(locate_model(run))
     with ExitStack() as stack:
         sources, notes = _select(run, record, corpus, stack)
         channels = _shared_channels(model, [source for source, _ in sources])
@@ -101,18 +101,8 @@ def _shared_channels(model: Model, corpora: Sequence[Corpus]) -> tuple[Channel, 
 
 
 def _estimates(model: Model, chosen: Sequence[tuple[Corpus, Entry]]) -> Iterator[tuple[Utterance, Estimate]]:
-    waiting: list[Utterance] = []
-
-    def prepare(source: tuple[Corpus, Entry]) -> tuple[Utterance, Features]:
-        utterance = source[0].read(source[1])
-        return utterance, model.front_end([utterance.audio], reusable=True)
-
-    def features() -> Iterator[tuple[Features, str]]:
-        for utterance, prepared in ordered_map(prepare, chosen):
-            waiting.append(utterance)
-            yield prepared, utterance.speaker
-
-    return ((waiting.pop(0), estimate) for estimate in model.invert_features(features()))
+    analysed = ordered_map(lambda pair: analyse_utterance(model, pair[0].read(pair[1])), chosen)
+    return model.invert_each(analysed)
 
 
 def _labelled_speech(utterance: Utterance, estimate: Estimate) -> np.ndarray:
@@ -146,7 +136,7 @@ def _channel_notes(model: Model, names: Sequence[str], entries: Sequence[Entry])
     notes = []
     if absent := [name for name in model.names if name not in names]:
         notes.append(f"Not in the data, so not scored: {', '.join(absent)}.")
-    if has_new_mouths(model, entries):
+    if meets_new_mouths(model, entries):
         notes.append(
             "The model has not met these mouths: RMSE and coverage include their size and origin. Calibrated RMSE "
             "fits a gain and an offset per speaker, on other texts than those it scores."

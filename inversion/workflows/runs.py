@@ -7,7 +7,7 @@ from pathlib import Path
 import filelock
 
 from inversion.core.errors import InversionError
-from inversion.inference.model import MODEL_FILE
+from inversion.inference.model_file import MODEL_FILE
 from inversion.reporting.outputs import IMAGE_FORMATS
 
 CHECKPOINT_FILE = "checkpoint.safetensors"

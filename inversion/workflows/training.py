@@ -5,34 +5,26 @@ import json
 import os
 from collections.abc import Sequence
 from contextlib import ExitStack
-from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
-
-import numpy as np
 
 from inversion.core.channels import Channel, merge_channels
 from inversion.core.errors import InversionError
 from inversion.core.files import PathLike, write_json
 from inversion.core.progress import Progress, silent
-from inversion.core.settings import Settings
+from inversion.core.settings import SETTING_FIELDS, Settings
 from inversion.corpora.splits import PARTS, Split, SplitRule, split_corpora, text_of
 from inversion.corpora.store import Corpus
-from inversion.features.front_ends import front_end_class
-from inversion.features.windows import gather, window_offsets
-from inversion.inference.model import MODEL_FILE, Model, locate_model
-from inversion.networks.mapper import Ensemble, Mapper
-from inversion.training import data, devices
-from inversion.training.calibration import calibrate
+from inversion.inference.model import Model
+from inversion.inference.model_file import MODEL_FILE, locate_model, write_model
+from inversion.training import devices
 from inversion.training.checkpoints import Checkpoint
+from inversion.training.data import Example
 from inversion.training.defaults import choose_settings
-from inversion.training.loop import Diverged, fit
-from inversion.training.objective import Objective, make_dataset
-from inversion.training.phones import PHONES
+from inversion.training.fitting import TrainingJob, fit_model
+from inversion.training.loop import Diverged
 from inversion.training.records import HISTORY_FILE, RECORD_FILE, read_record
 from inversion.workflows import runs
-
-_SAMPLE_FRAMES = 8192  # shown to a network that initialises itself from data
 
 
 def train(
@@ -44,160 +36,127 @@ def train(
     resume: bool = False,
     overwrite: bool = False,
     progress: Progress = silent,
-    **given: Any,
+    features: str | None = None,
+    coefficients: int | None = None,
+    normalise: str | None = None,
+    encoder: str | None = None,
+    layers: Sequence[int] | None = None,
+    network: str | None = None,
+    hidden: Sequence[int] | None = None,
+    window: int | None = None,
+    spacing: int | None = None,
+    stride: int | None = None,
+    delays: int | None = None,
+    lookahead_ms: int | None = None,
+    optimizer: str | None = None,
+    steps: int | None = None,
+    learning_rate: float | None = None,
+    weight_decay: float | None = None,
+    dropout: float | None = None,
+    mixup: float | None = None,
+    correlation: float | None = None,
+    phone_loss: float | None = None,
+    batch: int | None = None,
+    row_steps: int | None = None,
+    augment: int | None = None,
+    augment_strength: float | None = None,
+    ensemble: int | None = None,
+    seed: int | None = None,
 ) -> Model | None:
     """Train on one or more corpus files, and write the run to the folder `out`.
 
-    Other keywords are fields of `Settings`. `parent` is a model to fine-tune. With `resume`, an unfinished run goes
-    on and a finished one is left as it is. Among several processes, only the first gets the model.
+    The keywords from `features` on are the settings that `inversion train --help` describes; one that is left out takes
+    the network's own default. `parent` is a model to fine-tune. With `resume`, an unfinished run goes on and a
+    finished one is left as it is. Among several processes, only the first gets the model.
+
+    >>> model = train("mine.h5", "runs/mine", network="tdnn", augment=4)
     """
+    given = {name: value for name, value in locals().items() if name in SETTING_FIELDS and value is not None}
     out, paths = Path(out), [corpora] if isinstance(corpora, str | os.PathLike) else corpora
     with ExitStack() as stack:
         opened = [stack.enter_context(Corpus(path)) for path in paths]
-        base = None if parent is None else Model.load(parent)
-        channels = _channels(opened, base)
         splits = split_corpora(opened, split or SplitRule())
-        minutes = sum(entry.duration for part in splits for entry in part.train) / 60
-        measured = any(entry.origin == "measured" for part in splits for entry in part.train)
-        settings = choose_settings(given, minutes, measured, base.settings if base else None)
-        record = _record(opened, splits, settings, parent)
+        job = _plan_job(opened, splits, given, None if parent is None else Model.load(parent))
+        record = _record(opened, splits, job.settings, parent)
         if devices.is_leader():
             stack.enter_context(runs.claim(out, [corpus.path for corpus in opened], resume, overwrite))
-        checkpoint, saved = Checkpoint(record["plan"]), out / runs.CHECKPOINT_FILE
-        if resume and (saved.exists() or (out / MODEL_FILE).exists()):
-            checkpoint = (
-                Checkpoint.load(saved) if saved.exists() else Checkpoint((read_record(out) or {}).get("plan", ""))
-            )
-            if checkpoint.plan != record["plan"]:
-                raise InversionError(f"{out}: was started with other data or settings; repeat those, or --overwrite")
-            if not saved.exists():
-                return Model.load(out)
+        checkpoint_path = out / runs.CHECKPOINT_FILE
+        checkpoint = Checkpoint(record["plan"])
+        if resume and checkpoint_path.exists():
+            checkpoint = Checkpoint.load(checkpoint_path)
+            _require_same_plan(out, checkpoint.plan, record)
+        elif resume and (out / MODEL_FILE).exists():
+            _require_same_plan(out, (read_record(out) or {}).get("plan", ""), record)
+            return Model.load(out)
 
-        training = [data.Source(corpus, entry) for corpus, part in zip(opened, splits) for entry in part.train]
-        validation = [data.Source(corpus, entry) for corpus, part in zip(opened, splits) for entry in part.validation]
+        def save(checkpoint: Checkpoint) -> None:
+            if devices.is_leader():
+                checkpoint.save(checkpoint_path)
+
         try:
-            model, history = _train(training, validation, channels, settings, base, checkpoint, saved, progress)
+            model, history = fit_model(job, checkpoint, save, progress)
         except Diverged:
             if devices.is_leader():
-                saved.unlink(missing_ok=True)
+                checkpoint_path.unlink(missing_ok=True)
             raise
         if model:
             # Without a model the folder is an unfinished run, so no moment pairs a model with another's record.
             runs.drop_model(out)
             write_json(out / RECORD_FILE, record)
             write_json(out / HISTORY_FILE, history)
-            model.save(out / MODEL_FILE)
-            saved.unlink()
+            write_model(model, out / MODEL_FILE)
+            checkpoint_path.unlink()
         return model
 
 
-def _channels(corpora: Sequence[Corpus], parent: Model | None) -> tuple[Channel, ...]:
+def _plan_job(
+    corpora: Sequence[Corpus], splits: Sequence[Split], given: dict[str, Any], parent: Model | None
+) -> TrainingJob:
+    channels = _corpus_channels(corpora, parent)
+    training = [Example(corpus, entry) for corpus, split in zip(corpora, splits) for entry in split.train]
+    validation = [Example(corpus, entry) for corpus, split in zip(corpora, splits) for entry in split.validation]
+    minutes = sum(example.entry.duration for example in training) / 60
+    measured = any(example.entry.origin == "measured" for example in training)
+    settings = choose_settings(given, minutes, measured, parent.settings if parent else None)
+    return TrainingJob(training, validation, channels, settings, parent)
+
+
+def _corpus_channels(corpora: Sequence[Corpus], parent: Model | None) -> tuple[Channel, ...]:
+    own = tuple(channel for corpus in corpora for channel in corpus.channels)
     try:
-        merge_channels([*(parent.channels if parent else ()), *(c for corpus in corpora for c in corpus.channels)])
+        merge_channels((parent.with_all_channels().channels if parent else ()) + own)
     except InversionError as error:
         raise InversionError(f"{', '.join(str(corpus.path) for corpus in corpora)}: {error}") from None
-    return merge_channels(channel for corpus in corpora for channel in corpus.channels)
+    return merge_channels(own)
 
 
-def _record(corpora: Sequence[Corpus], splits: Sequence[Split], settings: Settings, parent: PathLike | None) -> dict:
+def _require_same_plan(out: Path, started_with: str, record: dict[str, Any]) -> None:
+    if started_with != record["plan"]:
+        raise InversionError(f"{out}: was started with other data or settings; repeat those, or --overwrite")
+
+
+def _record(
+    corpora: Sequence[Corpus], splits: Sequence[Split], settings: Settings, parent: PathLike | None
+) -> dict[str, Any]:
     """`seen` lets an evaluation tell whether it meets anything that this run, or its parent, learned from."""
-    inherited = (parent and read_record(locate_model(parent))) or {}
+    parent_record = read_record(locate_model(parent)) if parent else None
+    seen_before = parent_record["seen"] if parent_record else {}
     used = [entry for split in splits for entry in split.train + split.validation]
     seen = {
-        "audio": {e.audio_digest for e in used},
-        "texts": set(map(text_of, used)),
-        "speakers": {e.speaker for e in used},
+        "audio": {entry.audio_digest for entry in used},
+        "texts": {text_of(entry) for entry in used},
+        "speakers": {entry.speaker for entry in used},
     }
     parts = [
-        {
-            "fingerprint": corpus.fingerprint,
-            "split_by": split.by,
-            **{p: [e.name for e in getattr(split, p)] for p in PARTS},
-        }
+        {"fingerprint": corpus.fingerprint, "split_by": split.by}
+        | {part: [entry.name for entry in getattr(split, part)] for part in PARTS}
         for corpus, split in zip(corpora, splits)
     ]
-    plan = [asdict(settings), parts, [corpus.targets_digest() for corpus in corpora], bool(parent)]
+    plan = [settings.flat(), parts, [corpus.targets_digest() for corpus in corpora], bool(parent)]
     return {
         "plan": hashlib.sha256(json.dumps(plan).encode()).hexdigest(),
-        "settings": asdict(settings),
+        "settings": settings.flat(),
         "parent": parent and str(parent),
         "corpora": [{"path": str(corpus.path.resolve()), **part} for corpus, part in zip(corpora, parts)],
-        "seen": {kind: sorted(values.union(inherited.get("seen", {}).get(kind, ()))) for kind, values in seen.items()},
+        "seen": {kind: sorted(values.union(seen_before.get(kind, ()))) for kind, values in seen.items()},
     }
-
-
-def _train(
-    training: list[data.Source],
-    validation: list[data.Source],
-    channels: tuple[Channel, ...],
-    settings: Settings,
-    parent: Model | None,
-    checkpoint: Checkpoint,
-    checkpoint_path: Path,
-    progress: Progress,
-) -> tuple[Model | None, list[dict]]:
-    front_end, names = front_end_class(settings.features)(settings), [channel.name for channel in channels]
-    shards = data.load_shards(training, front_end, names, settings.augment, "Training features", progress)
-    held = data.load_shards(validation, front_end, names, 0, "Validation features", progress)
-    scaling = data.fit_scaling(data.target_moments(shards, [source.mouth for source in training]), channels)
-    # A speaker met only in validation is centred on their own mean; the model does not keep that.
-    strangers = data.speaker_offsets(data.target_moments(held, [source.mouth for source in validation]), scaling.mean)
-    centring = replace(scaling, offsets={**strangers, **scaling.offsets})
-    for shard in shards + held:
-        data.standardise(shard, centring)
-
-    labelled = any(shard.phones is not None and shard.phones.max() > 0 for shard in shards)
-    if settings.phone_loss and not devices.gather(np.array(labelled)).any():
-        raise InversionError(f"{training[0].corpus.path}: a phone loss needs a phone tier with ARPAbet labels")
-    held = [replace(shard, phones=None) for shard in held]  # the weights are chosen for the channels alone
-
-    moments = data.feature_moments(shards, front_end)
-    outputs = [*names, *[None] * len(PHONES)] if settings.phone_loss else names
-    mappers = [_start(member, settings, moments, outputs, parent, shards[0]) for member in range(settings.ensemble)]
-    objective = Objective(mappers[0], settings)
-    datasets = [make_dataset(part, settings.stride, mappers[0].network.context) for part in (shards, held)]
-    del shards, held
-
-    def save(checkpoint: Checkpoint) -> None:
-        if devices.is_leader():
-            checkpoint.save(checkpoint_path)
-
-    starts = [Objective(mapper, settings).initial for mapper in mappers]
-    checkpoint = fit(objective, starts, datasets[0], datasets[1], checkpoint, save, progress)
-    del datasets
-    if not devices.is_leader():
-        return None, checkpoint.history
-    members = [Mapper(settings, *moments, len(names), np.random.default_rng(0)) for _ in checkpoint.finished]
-    for member, weights in zip(members, checkpoint.finished):
-        member.carry_over(objective.mapper(weights), range(len(names)))  # which leaves any phone outputs behind
-    ensemble = Ensemble(members, settings)
-    progress("Fitting the smoother", 0, 1)
-    noise, novelty = calibrate(ensemble, front_end, centring, names, validation)
-    progress("Fitting the smoother", 1, 1)
-    origins = {source.entry.origin for source in training}.union(parent.provenance["origins"] if parent else ())
-    provenance = {
-        "origins": sorted(origins),
-        "minutes": round(sum(source.entry.duration for source in training) / 60, 2),
-        "speakers": len({source.entry.speaker for source in training}),
-    }
-    return Model(settings, channels, ensemble, scaling, noise, novelty, provenance), checkpoint.history
-
-
-def _start(
-    member: int,
-    settings: Settings,
-    moments: tuple[np.ndarray, np.ndarray],
-    names: Sequence[str | None],
-    parent: Model | None,
-    shard: data.Shard,
-) -> Mapper:
-    mapper = Mapper(settings, *moments, len(names), np.random.default_rng([settings.seed, member]))
-    if parent:
-        donor = parent.ensemble.members[member % len(parent.ensemble.members)]
-        mapper.carry_over(donor, [parent.names.index(name) if name in parent.names else None for name in names])
-    elif mapper.network.starts_from_data:
-        random = np.random.default_rng(settings.seed)
-        frames = random.integers(len(shard.targets), size=_SAMPLE_FRAMES)
-        windows = np.asarray(mapper.inputs(gather(shard.tape, frames, window_offsets(settings))[0]))
-        mapper.network.prepare(devices.gather(windows)[0], devices.gather(shard.targets[frames])[0], random)
-    return mapper

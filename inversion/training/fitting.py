@@ -1,0 +1,150 @@
+"""From training and validation examples to a finished model."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from inversion.core.channels import TV_NAMES, Channel, merge_channels
+from inversion.core.errors import InversionError
+from inversion.core.progress import Progress
+from inversion.core.settings import Settings
+from inversion.corpora.sensors import sensor_of
+from inversion.features.front_ends import make_front_end
+from inversion.features.windows import gather_windows, window_offsets
+from inversion.inference.model import Model
+from inversion.networks.ensemble import Ensemble
+from inversion.networks.heads import CHANNEL_HEAD, PHONE_HEAD
+from inversion.networks.mapper import Mapper
+from inversion.training import devices, standardising
+from inversion.training.calibration import calibrate
+from inversion.training.checkpoints import Checkpoint
+from inversion.training.data import Example, TapeShard, load_shards
+from inversion.training.dataset import make_dataset
+from inversion.training.inheritance import inherit_targets, with_parents_error
+from inversion.training.loop import History, fit
+from inversion.training.objective import Objective, trainable_weights
+from inversion.training.phones import PHONES, UNLABELLED
+
+_SAMPLE_FRAMES = 8192  # shown to a network that initialises itself from data
+
+
+@dataclass(frozen=True)
+class TrainingJob:
+    """What to learn, from what, and how."""
+
+    training: list[Example]
+    validation: list[Example]
+    channels: tuple[Channel, ...]  # those of the corpora
+    settings: Settings
+    parent: Model | None = None
+
+
+def fit_model(
+    job: TrainingJob, checkpoint: Checkpoint, save: Callable[[Checkpoint], None], progress: Progress
+) -> tuple[Model | None, History]:
+    """Carry on from `checkpoint`. Among several processes, only the first gets the model."""
+    settings, front_end = job.settings, make_front_end(job.settings.front_end)
+    channels, extra_channels = _model_channels(job)
+    names = [channel.name for channel in channels + extra_channels]
+    training, validation, parent_variances = _examples(job, channels + extra_channels, progress)
+    shards = load_shards(training, settings, names, settings.training.augment, "Training features", progress)
+    held = load_shards(validation, settings, names, 0, "Validation features", progress)
+
+    training_sums = standardising.target_sums(shards, [example.mouth for example in training])
+    scaling = standardising.fit_scaling(training_sums, channels + extra_channels)
+    # A speaker met only in validation is centred on their own mean; the model does not keep that.
+    validation_sums = standardising.target_sums(held, [example.mouth for example in validation])
+    centring = replace(
+        scaling, offsets=standardising.speaker_offsets(validation_sums, scaling.mean) | {**scaling.offsets}
+    )
+    for shard in shards + held:
+        standardising.standardise_targets(shard, centring)
+    for shard in held:
+        shard.phones[:] = UNLABELLED  # the weights are chosen for the channels alone
+
+    heads = {CHANNEL_HEAD: tuple(names)}
+    if settings.training.phone_loss:
+        if not devices.all_gather(np.array(any(shard.phones.max() > 0 for shard in shards))).any():
+            raise InversionError(f"{training[0].corpus.path}: a phone loss needs a phone tier with English phones")
+        heads[PHONE_HEAD] = PHONES
+    moments = standardising.feature_moments(shards, front_end)
+    mappers = [_start(job, member, moments, heads, shards[0]) for member in range(settings.training.ensemble)]
+    objective = Objective(mappers[0], settings)
+    stride, context = settings.architecture.stride, mappers[0].network.context
+    training_data, validation_data = make_dataset(shards, stride, context), make_dataset(held, stride, context)
+    del shards, held, shard
+    starts = [trainable_weights(mapper) for mapper in mappers]
+    trained, history = fit(objective, starts, training_data, validation_data, checkpoint, save, progress)
+    del training_data, validation_data
+    if not devices.is_leader():
+        return None, history
+
+    ensemble = Ensemble([objective.mapper(weights) for weights in trained], settings.architecture)
+    progress("Fitting the smoother", 0, 1)
+    noise, novelty = calibrate(ensemble, front_end, centring, names, validation)
+    progress("Fitting the smoother", 1, 1)
+    model = Model(settings, channels, extra_channels, heads, ensemble, scaling, noise, novelty, _provenance(job))
+    if parent_variances:
+        model = with_parents_error(model, parent_variances, max(validation, key=lambda one: one.entry.duration))
+    return model, history
+
+
+def _model_channels(job: TrainingJob) -> tuple[tuple[Channel, ...], tuple[Channel, ...]]:
+    """The corpora's channels and then the parent's. Beside tract variables, a model mouth's sensors are extras."""
+    parents = job.parent.with_all_channels().channels if job.parent else ()
+    every = merge_channels(job.channels + parents)
+    measured_corpora = {example.corpus for example in job.training if example.entry.origin == "measured"}
+    measured = {channel.name for corpus in measured_corpora for channel in corpus.channels}
+    if job.parent and "measured" in job.parent.provenance["origins"]:
+        measured.update(job.parent.names)
+    if not any(channel.name in TV_NAMES for channel in every):
+        return every, ()
+    extras = tuple(channel for channel in every if sensor_of(channel) and channel.name not in measured)
+    return tuple(channel for channel in every if channel not in extras), extras
+
+
+def _examples(
+    job: TrainingJob, channels: Sequence[Channel], progress: Progress
+) -> tuple[list[Example], list[Example], dict[str, float]]:
+    """Training and validation examples with targets for every channel, and the error variance of inherited ones."""
+    own_names = {channel.name for channel in job.channels}
+    inherited = tuple(channel for channel in channels if channel.name not in own_names)
+    if not (job.parent and inherited):
+        return job.training, job.validation, {}
+    examples, variances = inherit_targets(job.training + job.validation, job.parent, inherited, progress)
+    named_variances = {channel.name: variance for channel, variance in zip(inherited, variances)}
+    return examples[: len(job.training)], examples[len(job.training) :], named_variances
+
+
+def _start(
+    job: TrainingJob,
+    member: int,
+    moments: tuple[np.ndarray, np.ndarray],
+    heads: Mapping[str, Sequence[str]],
+    shard: TapeShard,
+) -> Mapper:
+    settings, seed = job.settings, job.settings.training.seed
+    sizes = {head: len(outputs) for head, outputs in heads.items()}
+    mapper = Mapper(settings, *moments, sizes, np.random.default_rng([seed, member]))
+    if job.parent:
+        donors, known = job.parent.ensemble.members, job.parent.heads[CHANNEL_HEAD]
+        sources = [known.index(name) if name in known else None for name in heads[CHANNEL_HEAD]]
+        mapper.carry_over(donors[member % len(donors)], sources)
+    elif mapper.network.starts_from_data:
+        random = np.random.default_rng(seed)
+        frames = random.integers(len(shard.targets), size=_SAMPLE_FRAMES)
+        windows, _ = gather_windows(shard.tape, frames, window_offsets(settings.architecture))
+        inputs, targets = np.asarray(mapper.inputs(windows)), shard.targets[frames]
+        mapper.network.prepare(devices.all_gather(inputs)[0], devices.all_gather(targets)[0], random)
+    return mapper
+
+
+def _provenance(job: TrainingJob) -> dict[str, object]:
+    entries = [example.entry for example in job.training]
+    origins = {entry.origin for entry in entries}.union(job.parent.provenance["origins"] if job.parent else ())
+    return {
+        "origins": sorted(origins),
+        "minutes": round(sum(entry.duration for entry in entries) / 60, 2),
+        "speakers": len({entry.speaker for entry in entries}),
+    }
