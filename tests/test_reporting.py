@@ -13,7 +13,7 @@ from PIL import Image
 from reporting_samples import AWKWARD, sample_scene
 
 import inversion
-from inversion.core.channels import TRACT_VARIABLES, TV_NAMES, Channel
+from inversion.core.channels import SENSOR_CHANNELS, TRACT_VARIABLES, TV_NAMES, Channel
 from inversion.core.tracks import Tracks
 from inversion.corpora.store import write_corpus
 from inversion.reporting.mouth import mouth_of, tract
@@ -102,6 +102,45 @@ def test_the_figure_shows_the_chosen_part_and_keeps_labels_as_text():
     assert {axes.get_xlim() for axes in figure.axes} == {(0.25, 1.0)}
     times, values = figure.axes[-1].lines[-1].get_data()
     np.testing.assert_allclose(values, 8 + 3.2 * np.cos(4 * np.pi * times), atol=1e-5)
+
+
+def drawn_channels(scene, names=()):
+    return [axes.get_ylabel().split()[0] for axes in trajectory_figure(scene, names).axes[3:]]
+
+
+def test_extras_are_drawn_only_where_they_are_named_or_measured():
+    scene = sample_scene()
+    pitch = np.where(scene.estimate.times < 1, 120.0, 0.0)
+    extras = Tracks((Channel("f0_hz", "Hz"), *SENSOR_CHANNELS), np.tile(pitch[:, None], 13), 100)
+    scene = replace(scene, estimates={"model": replace(scene.estimate, extras=extras)})
+    assert drawn_channels(scene) == list(TV_NAMES)
+    assert drawn_channels(scene, ["TT_y", "LA"]) == ["TT_y", "LA"]
+    figure = trajectory_figure(scene, ["f0_hz"], raw=True)
+    np.testing.assert_array_equal(figure.axes[-1].lines[0].get_ydata(), np.where(pitch > 0, pitch, np.nan))
+    assert not {"90% interval", "raw"} & texts(figure)
+    table = Tracks((Channel("f0_hz"), SENSOR_CHANNELS[0]), np.tile(pitch[:, None], 2), 100)
+    assert drawn_channels(replace(scene, truth=table)) == [*TV_NAMES, "f0_hz", "UL_x"]
+    mouth = Tracks(TRACT_VARIABLES + SENSOR_CHANNELS, np.tile(pitch[:, None], 20), 100)
+    modelled = replace(scene, truth=mouth, targets="model-derived targets")
+    assert drawn_channels(modelled) == drawn_channels(replace(modelled, estimates={})) == list(TV_NAMES)
+    with pytest.raises(inversion.InversionError, match=r"no channel 'f0'.*f0_hz"):
+        trajectory_figure(scene, ["f0"])
+
+
+def test_each_speakers_words_lie_over_their_phones():
+    scene = sample_scene()
+    labels = {f"{speaker} - {name}s": tier for name, tier in scene.labels.items() for speaker in "AB"}
+    figure = trajectory_figure(replace(scene, labels=labels), ["LA"])
+    assert [axes.get_ylabel() for axes in figure.axes[1:-1]] == ["A - words", "A - phones", "B - words", "B - phones"]
+
+
+def test_plot_reads_any_label_file_and_refuses_one_that_is_out_of_step(small_run, tmp_path):
+    soundfile.write(tmp_path / "a.wav", sample_scene().audio, 16000)
+    (tmp_path / "a.phn").write_text("0 16000 s\n16000 32000 iy\n")
+    assert load_scene(tmp_path / "a.wav", [small_run]).labels == {"phone": [(0, 1, "s"), (1, 2, "iy")]}
+    (tmp_path / "late.lab").write_text("0.8 1.8 s\n1.8 2.8 iy\n")
+    with pytest.raises(inversion.InversionError, match="the spans differ"):
+        load_scene(tmp_path / "a.wav", [small_run], labels=tmp_path / "late.lab")
 
 
 def test_two_definitions_never_share_an_axis():

@@ -22,6 +22,7 @@ from inversion.reporting.charts import learning_figure, scores_figure
 from inversion.reporting.descriptions import is_corpus
 from inversion.reporting.results import METRICS_FILE
 from inversion.reporting.scene import Scene
+from inversion.reporting.selection import select_channels
 from inversion.reporting.style import WIDTH
 from inversion.training.records import HISTORY_FILE, read_record
 
@@ -55,7 +56,8 @@ def load_scene(
         tiers = tiers_as_written(label_file, scene.duration)
         check_span(tiers, scene.duration, label_file, scene.estimate.speech)
         scene = replace(scene, source=scene.audio, labels=standard_tiers(tiers))  # the audio is not decoded again
-    if tracks and not set(tracks.names) & {channel.name for channel in scene.channels()}:
+    _, shown = select_channels(scene)
+    if tracks and not any(channel.name in tracks.names for channel in shown):
         raise InversionError(f"{truth}: its channels ({', '.join(tracks.names)}) include none of the model's")
     return scene
 

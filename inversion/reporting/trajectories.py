@@ -25,6 +25,7 @@ from inversion.core.utterance import Interval
 from inversion.corpora.labels.tiers import PHONE, WORD, select_tiers, tier_speaker
 from inversion.reporting.outputs import Writer
 from inversion.reporting.scene import Scene
+from inversion.reporting.selection import select_channels
 from inversion.reporting.style import FONT, GREY, WIDTH, colour, figure_writer, finish, line_style, tidy
 
 PAGE_SECONDS = 5.0
@@ -49,7 +50,8 @@ def trajectory_figure(
     title: str | None = None,
 ) -> Figure:
     """`raw` adds the unsmoothed output, and `gestures` the gestural score. `width` is in inches."""
-    span, shown = scene.span(start, end), scene.channels(channels)
+    span = scene.span(start, end)
+    scene, shown = select_channels(scene, channels)
     if gestures and not any(name.startswith(_GESTURE) for name in scene.labels):
         raise InversionError(f"{scene.title}: has no gestural score; synthetic corpora have one")
     tiers = _shown_tiers(scene)
@@ -90,6 +92,7 @@ def page_writers(
 ) -> dict[Path, Writer]:
     """One PDF of all pages, or an image for each: NAME.page1.png and so on, where there are several."""
     spans = pages(*scene.span(start, end), page_seconds)
+    scene, _ = select_channels(scene, options.get("channels", ()))  # once, and not for each page
     drawers = [partial(trajectory_figure, scene, start=first, end=last, **options) for first, last in spans]
 
     def write_pdf(scratch: Path) -> None:
@@ -178,6 +181,8 @@ def _draw_channel(
         # Solid black is the truth, so beside it the estimates start with a dashed line.
         style: dict[str, Any] = line_style(number + 1 if scene.truth else number) | {"color": colour(number)}
         drawn[name] = axes.plot(times, shown.smoothed, zorder=4, **style)[0]
+        if np.isnan(shown.deviation).all():  # an extra
+            continue
         band = axes.fill_between(times, low, high, color=colour(number), alpha=0.2 if alone else 0.1, lw=0)
         drawn.setdefault(f"{COVERAGE:.0%} interval", band)
         if raw:
