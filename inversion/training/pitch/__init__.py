@@ -1,0 +1,1 @@
+"""Training the pitch tracker: a slow tracker labels clean speech, and the network hears it spoilt."""
