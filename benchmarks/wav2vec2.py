@@ -8,8 +8,10 @@ import torch
 import transformers
 
 from inversion.core.clock import SAMPLE_RATE
-from inversion.features.encoders.wav2vec2 import DEFAULT_CHECKPOINT, Encoder, prefers_bfloat16
+from inversion.core.settings import FeatureSettings
+from inversion.features.encoders.wav2vec2 import Encoder, prefers_bfloat16
 
+DEFAULT_CHECKPOINT = FeatureSettings().encoder
 LAYERS = (2, 3, 4, 5)
 TOLERANCE = 1e-3
 ROUNDED_TOLERANCE = 0.05  # of the features' norm

@@ -1,4 +1,5 @@
 import json
+import shutil
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from types import SimpleNamespace
@@ -11,6 +12,9 @@ from safetensors.numpy import save_file
 from scipy.special import erf, softmax
 
 from inversion.core.errors import InversionError
+from inversion.core.settings import FeatureSettings
+from inversion.features.encoders.cache import encode, encoder_fingerprint
+from inversion.features.encoders.pins import ENCODER_PINS, EncoderPin
 from inversion.features.encoders.wav2vec2 import Encoder, prefers_bfloat16
 
 CHANNELS, WIDTH, INNER, HEADS, GROUPS, DEPTH = 6, 8, 12, 2, 2, 2
@@ -137,7 +141,7 @@ def test_bfloat16_stays_near_the_reference_and_has_its_own_cache(base):
     rounded, audio = Encoder.load(base.folder, [0, 1, 2], bfloat16=True), noise(650)
     expected = reference(base.weights, audio)
     assert 1e-4 < np.linalg.norm(rounded.encode(audio) - expected) / np.linalg.norm(expected) < 0.02
-    assert rounded.fingerprint != base.encoder.fingerprint
+    assert rounded.cache_key != base.encoder.cache_key and rounded.fingerprint == base.encoder.fingerprint
 
 
 def test_asking_for_full_precision_turns_bfloat16_off(full_precision):
@@ -186,7 +190,76 @@ def test_the_fingerprint_follows_what_is_used(base, tmp_path):
     fingerprints = [[Encoder.load(at, layers).fingerprint for at in (base.folder, tmp_path)] for layers in ([1], [2])]
     assert fingerprints[0][0] == fingerprints[0][1]
     assert fingerprints[1][0] != fingerprints[1][1]
-    assert Encoder.load(base.folder, [0, 1]).fingerprint != fingerprints[0][0]
+    assert Encoder.load(base.folder, [0, 1]).cache_key != Encoder.load(base.folder, [1]).cache_key
+    (tmp_path / "preprocessor_config.json").write_text('{"do_normalize": false}')
+    assert Encoder.load(tmp_path, [1]).fingerprint != fingerprints[0][0]
+
+
+def test_the_fingerprint_keeps_its_definition(tmp_path):
+    """Stored models hold it, so a change would lock them out."""
+    weights = write_checkpoint(tmp_path)
+    write_checkpoint(tmp_path, **{name: np.ones_like(tensor) for name, tensor in weights.items()})
+    assert encoder_fingerprint(str(tmp_path), [1]) == "0a35e9d6d12979af2b908fb48c2d9ee0"
+
+
+def test_another_encoder_than_the_expected_one_is_refused(base, tmp_path):
+    write_checkpoint(tmp_path, **{"encoder.layer_norm.bias": np.ones(WIDTH, np.float32)})
+    expected, audio, times = encoder_fingerprint(str(base.folder), [1]), noise(400), np.arange(3) * HOP / 16_000
+    assert encode(str(base.folder), [1], audio, times, False, expected=expected).shape == (3, WIDTH)
+    with pytest.raises(InversionError, match="not the encoder that this model was trained with"):
+        encode(str(tmp_path), [1], audio, times, False, expected=expected)
+
+
+@pytest.fixture
+def hub(base, tmp_path, monkeypatch):
+    """The real client's cache, with a stand-in for its downloads, and a pin on `someone/model`."""
+    client = pytest.importorskip("huggingface_hub")
+    model_cache = tmp_path / "hub/models--someone--model"
+    hub = SimpleNamespace(served=base.folder, requests=[], cache=model_cache)
+
+    def download(repository, name, revision):
+        hub.requests.append(revision)
+        snapshot = model_cache / "snapshots" / revision
+        snapshot.mkdir(parents=True, exist_ok=True)
+        return shutil.copy(hub.served / name, snapshot)
+
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(model_cache.parent))
+    monkeypatch.setattr(client, "hf_hub_download", download)
+    monkeypatch.setitem(ENCODER_PINS, "someone/model", EncoderPin("a" * 40, ("", "", base.encoder.fingerprint)))
+    return hub
+
+
+def test_a_pinned_encoder_is_downloaded_once_at_its_commit(base, hub):
+    for _ in range(2):
+        assert Encoder.load("someone/model", [2]).fingerprint == base.encoder.fingerprint
+    assert hub.requests == ["a" * 40] * 3
+
+
+def test_a_pinned_encoder_with_other_content_is_refused(hub, tmp_path):
+    write_checkpoint(tmp_path, **{"encoder.layer_norm.bias": np.ones(WIDTH, np.float32)})
+    hub.served = tmp_path
+    with pytest.raises(InversionError, match=r"not the published encoder; delete .*models--someone--model to"):
+        Encoder.load("someone/model", [2])
+
+
+@pytest.mark.parametrize("commit", ["a" * 40, "b" * 40])
+def test_an_earlier_download_of_the_main_branch_serves_offline(base, hub, commit):
+    shutil.copytree(base.folder, hub.cache / "snapshots" / commit)
+    (hub.cache / "refs").mkdir()
+    (hub.cache / "refs/main").write_text(commit)
+    assert Encoder.load("someone/model", [2]).fingerprint == base.encoder.fingerprint and not hub.requests
+
+
+def test_the_default_encoder_is_pinned():
+    assert len(ENCODER_PINS[FeatureSettings().encoder].fingerprints) == 13
+
+
+def test_a_gpus_call_sizes_give_the_same_features(base, monkeypatch):
+    monkeypatch.setattr(jax, "default_backend", lambda: "gpu")
+    audio = noise(300 * HOP)
+    np.testing.assert_allclose(
+        Encoder.load(base.folder, [0, 1, 2]).encode(audio), reference(base.weights, audio), atol=1e-4
+    )
 
 
 @pytest.mark.parametrize("audio", [np.zeros(0), np.zeros((99, 2)), np.zeros(99, np.int16), np.full(99, np.nan)])
@@ -233,12 +306,14 @@ def test_a_bad_file_is_named(tmp_path, name, content, cause):
 
 
 def test_models_are_fetched_by_name_and_failures_explained(base, tmp_path, monkeypatch):
-    def offline(repository, name):
+    def offline(repository, name, revision):
         raise ConnectionError("no route")
 
     with pytest.raises(InversionError, match="neither a folder nor"):
         Encoder.load(tmp_path / "absent", [1])
-    hub = SimpleNamespace(try_to_load_from_cache=lambda *_: None, hf_hub_download=lambda _, name: base.folder / name)
+    hub = SimpleNamespace(
+        try_to_load_from_cache=lambda *_, revision: None, hf_hub_download=lambda _, name, revision: base.folder / name
+    )
     monkeypatch.setitem(sys.modules, "huggingface_hub", hub)
     assert Encoder.load("someone/model", [0, 1, 2]).fingerprint == base.encoder.fingerprint
     hub.hf_hub_download = offline

@@ -2,30 +2,61 @@
 
 import hashlib
 import threading
+from collections.abc import Sequence
 from functools import cache
 
 import numpy as np
+from jaxtyping import Float
 
+from inversion.core.clock import SAMPLE_RATE
+from inversion.core.errors import InversionError
 from inversion.core.files import atomic, cache_folder
 from inversion.features.encoders.wav2vec2 import Encoder, prefers_bfloat16
 
 _loading = threading.Lock()
-_load = cache(Encoder.load)
+_load_once = cache(Encoder.load)
 
 
-def encode(checkpoint: str, layers: tuple[int, ...], audio: np.ndarray, times: np.ndarray, keep: bool) -> np.ndarray:
-    """Float16 rows of (layers * width) nearest to `times`, which are one encoder hop apart from 0."""
-    with _loading:
-        encoder = _load(checkpoint, layers, prefers_bfloat16())
-    path = cache_folder() / "features" / encoder.fingerprint / f"{hashlib.sha256(audio.tobytes()).hexdigest()}.npy"
+def encoder_fingerprint(name: str, layers: Sequence[int]) -> str:
+    """A digest of the weights that these layers need: the same on any machine, and in any folder.
+
+    It loads the encoder that `encode` goes on to use.
+    """
+    return _shared_encoder(name, layers).fingerprint
+
+
+def encode(
+    name: str,
+    layers: Sequence[int],
+    audio: Float[np.ndarray, " samples"],
+    times: Float[np.ndarray, " rows"],
+    keep: bool,
+    expected: str = "",
+) -> Float[np.ndarray, "rows layers*width"]:
+    """Float16 features nearest to `times`, which are one encoder hop apart from 0. Threads may call this at once.
+
+    `keep` stores them for the next time. Given an `expected` fingerprint, any other encoder is refused.
+    """
+    encoder = _shared_encoder(name, layers)
+    if expected and encoder.fingerprint != expected:
+        raise InversionError(
+            f"{name}: not the encoder that this model was trained with (its fingerprint is {encoder.fingerprint}, "
+            f"not {expected}); put the original weights back, or train the model again"
+        )
+    path = cache_folder() / "features" / encoder.cache_key / f"{hashlib.sha256(audio.tobytes()).hexdigest()}.npy"
     if path.exists():
         return np.load(path)
     # Half a window of lead puts the encoder's frame centres on ours.
     pieces = encoder.encode_pieces(np.pad(audio, encoder.window // 2, mode="edge"))
     rows = np.concatenate([piece.reshape(len(piece), -1).astype(np.float16) for piece in pieces])
-    nearest = np.rint(times / np.diff(encoder.frame_times(2))).astype(int)
+    nearest = np.rint(times * SAMPLE_RATE / encoder.hop).astype(int)
     rows = rows[np.minimum(nearest, len(rows) - 1)]
     if keep:
         with atomic(path) as scratch:
             np.save(scratch, rows)
     return rows
+
+
+def _shared_encoder(name: str, layers: Sequence[int]) -> Encoder:
+    with _loading:
+        return _load_once(name, tuple(layers), prefers_bfloat16())

@@ -1,9 +1,11 @@
 """Hidden states of a pretrained wav2vec 2.0 model, without PyTorch."""
 
+import hashlib
 import math
 from collections.abc import Iterator, Sequence
 from functools import cache
 from pathlib import Path
+from typing import NamedTuple
 
 import jax
 import numpy as np
@@ -15,12 +17,20 @@ from inversion.core.files import PathLike
 from inversion.features.encoders.checkpoint import EncoderCheckpoint
 from inversion.features.encoders.layers import FeatureExtractor, GroupNorm, PositionEmbedding, TransformerLayer
 
-DEFAULT_CHECKPOINT = "facebook/wav2vec2-base-960h"
-# Sizes in frames. Each is compiled once, when it is first needed.
-_RUN = 32  # of the convolutions, whose activations then stay in the processor's cache
-_BUCKETS = (32, 64, 96, 128, 160, 192, 224, 256, 320, 384, 512, 640, 768, 1024)  # of the transformer
-_PIECE = _BUCKETS[-1]
-_CONTEXT = 96  # computed, then dropped, on each side of a cut in long audio
+_PIECE = 1024  # the most frames that are encoded as one utterance
+_CONTEXT = 96  # frames computed, then dropped, on each side of a cut in long audio
+
+
+class _CallSizes(NamedTuple):
+    """Frames in one compiled call. They change the speed, and not the features."""
+
+    run: int  # of the convolutions
+    buckets: tuple[int, ...]  # of the transformer; each is compiled when it is first needed
+
+
+# A CPU pays for padding, and for activations that leave its cache. A GPU pays for each call and each compilation.
+_CPU_SIZES = _CallSizes(32, (32, 64, 96, 128, 160, 192, 224, 256, 320, 384, 512, 640, 768, _PIECE))
+_ACCELERATOR_SIZES = _CallSizes(256, (256, 512, _PIECE))
 
 
 def prefers_bfloat16() -> bool:
@@ -40,7 +50,7 @@ class Encoder(nnx.Module):
     Frame i covers `window` samples from sample `i * hop`. In the published models these are 400 and 320, so there
     are 50 frames a second and frame i is centred on 0.0125 + 0.02 i seconds; `frame_times` gives these times.
 
-    `fingerprint` changes with the weights that are used, their settings and precision, and the choice of layers.
+    `fingerprint` identifies the weights in use. `cache_key` also changes with the precision and the choice of layers.
 
     >>> encoder = Encoder.load("facebook/wav2vec2-base-960h", layers=[2, 3, 4])
     >>> encoder.encode(np.zeros(16_000)).shape
@@ -57,13 +67,15 @@ class Encoder(nnx.Module):
         self.window = 1 + sum(
             (taps - 1) * math.prod(config.conv_stride[:i]) for i, taps in enumerate(config.conv_kernel)
         )
+        self._sizes = _CPU_SIZES if jax.default_backend() == "cpu" else _ACCELERATOR_SIZES
         self.standardises = config.do_normalize
         self.group_norm = GroupNorm(checkpoint) if config.feat_extract_norm == "group" else None
         self.extract = FeatureExtractor(checkpoint)
         self.embed = PositionEmbedding(checkpoint)
         self.transformer = nnx.List(TransformerLayer(checkpoint, index) for index in range(max(self.layers)))
-        checkpoint.digest.update(repr((self.layers, _PIECE, _CONTEXT)).encode())
-        self.fingerprint = checkpoint.digest.hexdigest()[:32]
+        self.fingerprint = checkpoint.checked_fingerprint(max(self.layers))
+        choices = (self.fingerprint, self.layers, checkpoint.bfloat16, _PIECE, _CONTEXT)
+        self.cache_key = hashlib.sha256(repr(choices).encode()).hexdigest()[:32]
 
     @classmethod
     def load(cls, checkpoint: PathLike, layers: Sequence[int], bfloat16: bool = False) -> "Encoder":
@@ -120,7 +132,7 @@ class Encoder(nnx.Module):
             audio = (audio - audio.mean(dtype=float)) / np.sqrt(audio.var(dtype=float) + 1e-7)
         audio = np.pad(audio.astype(np.float32), (0, max(self.window - len(audio), 0)))
         frames = self.frame_count(len(audio))
-        bucket = next(size for size in _BUCKETS if size >= frames)
+        bucket = next(size for size in self._sizes.buckets if size >= frames)
         states = [self.embed(np.pad(self._extract_frames(audio, frames), ((0, bucket - frames), (0, 0))))]
         for layer in self.transformer:
             states.append(layer(states[-1], frames))
@@ -128,6 +140,6 @@ class Encoder(nnx.Module):
 
     def _extract_frames(self, audio: np.ndarray, frames: int) -> np.ndarray:
         scale_and_shift = self.group_norm.scale_and_shift(audio) if self.group_norm else None
-        audio = np.pad(audio, (0, _RUN * self.hop))
-        runs = [audio[first * self.hop :][: self._span(_RUN)] for first in range(0, frames, _RUN)]
+        audio = np.pad(audio, (0, self._sizes.run * self.hop))
+        runs = [audio[first * self.hop :][: self._span(self._sizes.run)] for first in range(0, frames, self._sizes.run)]
         return np.concatenate([self.extract(run, scale_and_shift) for run in runs])[:frames]
