@@ -1,18 +1,20 @@
 """A midsagittal mouth from tract variables, in mm from the centre of the synthesiser's wall: x forward, y up.
 
 The wall, the tongue's body, tip and root, and the lips' gap are the synthesiser's. The face around them is a drawing,
-and the jaw, which is not a tract variable, follows the lips.
+and the jaw, which is not a tract variable, follows its sensor or else the lips.
 """
 
 from collections import defaultdict
 from typing import NamedTuple
 
 import numpy as np
+from jaxtyping import Float
 
-from inversion.core.channels import TV_NAMES
+from inversion.core.channels import SENSOR_NAMES, TV_NAMES
 from inversion.core.tracks import Tracks
 from inversion.corpora.sensors import sensor_of
 from inversion.synthesis.frame import BODY_RADIUS_MM, WALL_RADIUS_MM
+from inversion.synthesis.radial import bite_gap, radial_variables
 from inversion.synthesis.tract import pharynx_distances
 
 OUTLINE = "#6b4a44"
@@ -21,6 +23,7 @@ _FLESH, _TONGUE, _TEETH, _MOVING, _SENSOR = "#f1ddd0", "#e39a94", "#ffffff", "#e
 _VIEW = (-52.0, -60.0, 70.0, 68.0)
 _HYOID_Y = -32.0
 _BITE_Y = 21.0  # the edge of the upper teeth
+_WIDEST_BITE = 14.0
 # What the drawing can show of each variable, and what it shows where one is not known.
 _LOWEST = (0, 5, 0, 5, 0, 70, 0, 0)
 _HIGHEST = (20, 17, 28, 95, 19, 200, 0.2, 0.5)
@@ -32,20 +35,24 @@ class Part(NamedTuple):
 
     name: str
     fill: str
-    points: np.ndarray  # (frames, points, 2), or (1, points, 2) if it never moves
+    points: Float[np.ndarray, "frames points 2"]  # one frame if it never moves
 
 
 class Mouth(NamedTuple):
+    """A drawing for each frame."""
+
     parts: list[Part]  # from the back of the picture to its front
     view: tuple[float, float, float, float]  # left, bottom, right, top
     sensors: bool  # the parts are dots, to be shown with their names
 
 
-def mouth_of(tracks: Tracks, times: np.ndarray) -> Mouth | None:
+def mouth_of(tracks: Tracks, times: Float[np.ndarray, " frames"]) -> Mouth | None:
     """The tract for tract variables, moving dots for sensor coordinates, and None for any other channels."""
     times = np.clip(times, tracks.start, tracks.times[-1])
     if set(TV_NAMES[:6]) <= {channel.name for channel in tracks.channels if channel.convention == "tada"}:
         variables = tracks.at(times, TV_NAMES)
+        if {*TV_NAMES, *SENSOR_NAMES} <= set(tracks.names):  # the model of natural speech
+            return tract(radial_variables(variables), bite_gap(tracks.at(times, ["JAW_y"])[:, 0]))
         # Measured variables can have another origin: pellets on the lips are far apart even when the lips are shut.
         usual = np.ma.median(np.ma.masked_invalid(variables), axis=0).filled(np.nan)
         elsewhere = ((usual < np.subtract(_LOWEST, 2)) | (usual > _HIGHEST)) & (np.arange(len(TV_NAMES)) < 6)
@@ -69,11 +76,13 @@ def mouth_of(tracks: Tracks, times: np.ndarray) -> Mouth | None:
     return Mouth(parts, (left, bottom, left + 2 * radius, bottom + 2 * radius), True)
 
 
-def tract(variables: np.ndarray) -> Mouth:
-    """`variables` is (frames, 8)."""
+def tract(variables: Float[np.ndarray, "frames 8"], teeth_gap: Float[np.ndarray, " frames"] | None = None) -> Mouth:
+    """The mouth for tract variables in TADA's geometry and, if it is known, the gap between the teeth in mm."""
     variables = np.clip(np.where(np.isnan(variables), _NEUTRAL, variables), _LOWEST, _HIGHEST)
     aperture, protrusion, *_, velum, glottis = variables.T
-    jaw, upper, lower, front = lips(aperture, protrusion)
+    jaw, upper, lower, front = lip_places(aperture, protrusion)
+    if teeth_gap is not None:
+        jaw = np.where(np.isnan(teeth_gap), jaw, _BITE_Y - np.minimum(teeth_gap, _WIDEST_BITE))
     palate = [polar(WALL_RADIUS_MM, angle) for angle in range(98, 44, -9)]
     face = _curve(
         (-8, 46), (-8, 39.4), *palate, (31, 27), (38, 26), (38, upper + 2), (42, upper), (front - 3, upper),
@@ -118,19 +127,21 @@ def tract(variables: np.ndarray) -> Mouth:
     return Mouth(parts, _VIEW, False)
 
 
-def lips(aperture: np.ndarray, protrusion: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+def lip_places(aperture: np.ndarray, protrusion: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
     """The heights of the lower teeth, the upper lip and the lower lip, and how far forward the lips reach."""
     jaw = _BITE_Y - 2.5 - 0.55 * aperture
     upper = _BITE_Y - 2 + 0.25 * aperture
     return jaw, upper, upper - aperture, WALL_RADIUS_MM + protrusion
 
 
-def polar(radius: np.ndarray | float, degrees: np.ndarray | float) -> np.ndarray:
-    """(2, ...): x and y."""
+def polar(radius: np.ndarray | float, degrees: np.ndarray | float) -> Float[np.ndarray, "2 ..."]:
+    """x and y of points around the wall's centre."""
     return np.stack([radius * np.cos(np.radians(degrees)), radius * np.sin(np.radians(degrees))])
 
 
-def _tongue(variables: np.ndarray, jaw: np.ndarray) -> np.ndarray:
+def _tongue(
+    variables: Float[np.ndarray, "frames 8"], jaw: Float[np.ndarray, " frames"]
+) -> Float[np.ndarray, "frames points 2"]:
     tip_gap, tip_place, body_gap, body_place = variables.T[2:6]
     centre = polar(WALL_RADIUS_MM - BODY_RADIUS_MM - body_gap, body_place)
     tip = polar(WALL_RADIUS_MM - tip_gap, tip_place)
@@ -152,7 +163,7 @@ def _tongue(variables: np.ndarray, jaw: np.ndarray) -> np.ndarray:
     return points * np.minimum(1, WALL_RADIUS_MM / np.maximum(reach, 1))[..., None]
 
 
-def _curve(*points: tuple | np.ndarray) -> np.ndarray:
+def _curve(*points: tuple | np.ndarray) -> Float[np.ndarray, "frames points 2"]:
     """From (x, y) pairs in which each is a number or has one for every frame."""
     coordinates = np.broadcast_arrays(*(np.atleast_1d(value) for point in points for value in point))
     return np.stack(coordinates, axis=1).reshape(-1, len(points), 2).astype(float)

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from jaxtyping import Float
 from matplotlib.axes import Axes
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
@@ -14,7 +15,7 @@ from matplotlib.transforms import Bbox, TransformedBbox
 from PIL import Image
 
 from inversion.core.errors import InversionError
-from inversion.reporting.mouth import GLOTTIS_Y, OUTLINE, Mouth, lips, mouth_of, polar, tract
+from inversion.reporting.mouth import GLOTTIS_Y, OUTLINE, Mouth, lip_places, mouth_of, polar, tract
 from inversion.reporting.scene import Scene
 from inversion.reporting.style import FONT, GREY, colour, finish
 from inversion.synthesis.frame import WALL_RADIUS_MM
@@ -65,7 +66,7 @@ def definitions_figure() -> Figure:
     """What the eight tract variables measure."""
     values = np.array([[11, 12, 9, 52, 9, 122, 0.2, 0.3]])
     aperture, protrusion, tip_gap, tip_place, body_gap, body_place = values[0, :6]
-    _, upper, lower, front = map(float, lips(aperture, protrusion))
+    _, upper, lower, front = map(float, lip_places(aperture, protrusion))
     figure = Figure((7, 4.3))
     axes = figure.add_axes((0, 0, 1, 1))
     mouth = tract(values)
@@ -111,7 +112,7 @@ def _draw(axes: Axes, mouth: Mouth) -> list[PathPatch]:
     return patches
 
 
-def _smooth(points: np.ndarray) -> Curve:
+def _smooth(points: Float[np.ndarray, "points 2"]) -> Curve:
     middles = (points + np.roll(points, -1, axis=0)) / 2
     vertices = np.concatenate([middles[-1:], np.stack([points, middles], axis=1).reshape(-1, 2)])
     return Curve(vertices, [Curve.MOVETO, *[Curve.CURVE3] * (2 * len(points))])

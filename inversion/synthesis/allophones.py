@@ -16,7 +16,7 @@ _FLAP_SECONDS = 0.045
 # A vowel of this length is fully stressed, if the labels do not say.
 _STRESSED_SECONDS = {"IH": 0.09, "UH": 0.08, "EH": 0.09, "AH": 0.11, "IY": 0.09, "UW": 0.1, "ER": 0.09}
 _LONG_STRESSED_SECONDS = 0.13
-_UNSTRESSED_SHARE = 0.4  # of that length, at which it is fully reduced
+_UNSTRESSED_SHARE = 0.35  # of that length, at which it is fully reduced
 _STRESS_OF_DIGIT = {"0": 0.0, "1": 1.0, "2": 0.7}
 # How much of the way to a schwa an unstressed vowel goes.
 _REDUCTION = {"AH": 1.0, "IH": 0.4, "IY": 0.15, "ER": 0.15, "UW": 0.2}

@@ -12,10 +12,9 @@ from jaxtyping import Float
 from scipy.linalg import solveh_banded
 
 from inversion.synthesis.allophones import Hold
-from inversion.synthesis.frame import BODY_RADIUS_MM, WALL_RADIUS_MM
 from inversion.synthesis.postures import PARTS, POSTURES
 
-Path = Float[np.ndarray, " steps"]
+Trajectory = Float[np.ndarray, " steps"]
 
 
 class Motion(NamedTuple):
@@ -47,16 +46,16 @@ _LOOSEST = 1e-3  # keeps the equations well conditioned
 # Mean places in mm from the edge of the upper teeth, between those of two X-ray Microbeam speakers.
 SENSOR_ORIGINS = {"UL": (14, 14), "LL": (10, -15), "JAW": (-1, -7.5), "TT": (-15, 2), "TB": (-32, 9), "TD": (-49, 10)}
 _USUAL_LIP_GAP = 6.0
-_BODY_ROOF = 7.8  # the height at which the back of the tongue touches
+# These put the lips' protrusion and the places of the consonants and vowels near TADA's values.
+_USUAL_PROTRUSION = 9.6
+_USUAL_TIP_PLACE, _TIP_DEGREES_PER_MM = 65.5, 2.9
+_USUAL_BODY_PLACE, _BODY_DEGREES_PER_MM = 122.0, 5.0
+_BODY_ROOF = 7.5  # the height at which the back of the tongue touches
 _DORSUM_STOP = 7.0  # its sensor is a little ahead of the contact, and stops lower
 _BODY_SHARE = 0.9  # the roof is higher above the tongue's middle
-_USUAL_BITE_GAP = 5.5
-# Into TADA's geometry: millimetres there for each millimetre of gap or degree of location here.
-_TIP_SLANT, _TIP_DROP, _BODY_DROP, _BODY_RETREAT = 0.3, 1.4, 1.3, 0.26
-_PALATAL_DEGREES = 92
 
 
-def move(holds: Sequence[Hold], times: Path) -> dict[str, Path]:
+def move(holds: Sequence[Hold], times: Trajectory) -> dict[str, Trajectory]:
     """The path of each of `PARTS` at evenly spaced `times`, which the holds cover."""
     starts, ends = np.array([(hold.start, hold.end) for hold in holds]).T
     targets = np.array([hold.posture.targets for hold in holds])
@@ -64,7 +63,7 @@ def move(holds: Sequence[Hold], times: Path) -> dict[str, Path]:
     firmness = np.array([hold.posture.firmness for hold in holds]) * np.maximum(_BRIEF_SECONDS / lengths, 1)[:, None]
     edges = np.minimum(lengths / 2, _EDGE_SECONDS)
     neutral = dict(zip(PARTS, POSTURES["AX"].targets))
-    paths: dict[str, Path] = {}
+    paths: dict[str, Trajectory] = {}
     for column, part in enumerate(PARTS):
         motion = MOTIONS[part]
         heard = times + motion.lead
@@ -77,7 +76,7 @@ def move(holds: Sequence[Hold], times: Path) -> dict[str, Path]:
     return paths
 
 
-def _smoothest(targets: Path, weights: Path, motion: Motion, step: float) -> Path:
+def _smoothest(targets: Trajectory, weights: Trajectory, motion: Motion, step: float) -> Trajectory:
     """Minimise the sum of weights (x - targets)² + (drag x')² + (inertia² x'')²."""
     bands = np.zeros((3, len(targets)))  # the diagonal of the normal equations, and the two below it
     bands[0] = weights
@@ -89,25 +88,25 @@ def _smoothest(targets: Path, weights: Path, motion: Motion, step: float) -> Pat
     return solveh_banded(bands, weights * targets, lower=True, check_finite=False)
 
 
-def constrictions(paths: Mapping[str, Path]) -> Float[np.ndarray, "steps 8"]:
+def constrictions(paths: Mapping[str, Trajectory]) -> Float[np.ndarray, "steps 8"]:
     """The eight tract variables. A tongue gap is taken upwards, and a location follows how far back the part is."""
     lips = _lip_shifts(paths)
     highest = _soft_maximum(_BODY_SHARE * paths["body"], paths["dorsum"], softness=2)
     return np.column_stack(
         [
             paths["lips"],
-            9.6 + (lips["UL"][0] + lips["LL"][0]) / 2,
+            _USUAL_PROTRUSION + (lips["UL"][0] + lips["LL"][0]) / 2,
             paths["tip"],
-            62 - 2.4 * paths["reach"],
+            _USUAL_TIP_PLACE - _TIP_DEGREES_PER_MM * paths["reach"],
             _BODY_ROOF - highest,
-            122 - 5.0 * _tongue_front(paths),
+            _USUAL_BODY_PLACE - _BODY_DEGREES_PER_MM * _tongue_front(paths),
             paths["velum"],
             paths["glottis"],
         ]
     )
 
 
-def sensor_positions(paths: Mapping[str, Path]) -> Float[np.ndarray, "steps 12"]:
+def sensor_positions(paths: Mapping[str, Trajectory]) -> Float[np.ndarray, "steps 12"]:
     """x and y of each sensor in `SENSOR_ORIGINS`. Gaps overshoot, but the flesh stops at the roof."""
     jaw, reach, front = paths["jaw"], paths["reach"], _tongue_front(paths)
     roof_over_tip = 5.3 - 0.45 * reach
@@ -122,35 +121,11 @@ def sensor_positions(paths: Mapping[str, Path]) -> Float[np.ndarray, "steps 12"]
     )
 
 
-def radial_variables(variables: Float[np.ndarray, "steps 8"]) -> Float[np.ndarray, "steps 8"]:
-    """The same tongue in TADA's geometry, which measures gaps along rays from the wall's centre.
-
-    The tube and the drawing are built on those rays. A closure is the same in both.
-    """
-    tip_gap, tip_place, body_gap, body_place = variables.T[2:6]
-    tip_x = WALL_RADIUS_MM * np.cos(np.radians(tip_place)) + _TIP_SLANT * np.maximum(tip_gap, 0)
-    tip_y = WALL_RADIUS_MM * np.sin(np.radians(tip_place)) - _TIP_DROP * tip_gap
-    freedom = WALL_RADIUS_MM - BODY_RADIUS_MM  # how far the body's centre can go before the tongue touches
-    body_x = np.clip(_BODY_RETREAT * (_PALATAL_DEGREES - body_place), -0.8 * freedom, 0.8 * freedom)
-    body_y = np.sqrt(freedom**2 - body_x**2) - _BODY_DROP * body_gap
-    radial = variables.copy()
-    radial[:, 2] = WALL_RADIUS_MM - np.hypot(tip_x, tip_y)
-    radial[:, 3] = np.degrees(np.arctan2(tip_y, tip_x))
-    radial[:, 4] = freedom - np.hypot(body_x, body_y)
-    radial[:, 5] = 90 + np.degrees(np.arctan2(-body_x, body_y))
-    return radial
-
-
-def bite_gap(jaw_y: Path) -> Path:
-    """Millimetres between the teeth, from the height of the jaw's sensor."""
-    return np.maximum(_USUAL_BITE_GAP + SENSOR_ORIGINS["JAW"][1] - jaw_y, 0)
-
-
-def _tongue_front(paths: Mapping[str, Path]) -> Path:
+def _tongue_front(paths: Mapping[str, Trajectory]) -> Trajectory:
     return 0.85 * paths["front"] + 0.15 * paths["reach"]
 
 
-def _lip_shifts(paths: Mapping[str, Path]) -> dict[str, tuple[Path, Path]]:
+def _lip_shifts(paths: Mapping[str, Trajectory]) -> dict[str, tuple[Trajectory, Trajectory]]:
     jaw, pout, tuck = paths["jaw"], paths["pout"], paths["tuck"]
     parting = paths["lips"] - _USUAL_LIP_GAP
     own_parting = parting + jaw  # what the jaw does not account for
@@ -162,10 +137,10 @@ def _lip_shifts(paths: Mapping[str, Path]) -> dict[str, tuple[Path, Path]]:
     }
 
 
-def _pressed(gap: Path) -> Path:
+def _pressed(gap: Trajectory) -> Trajectory:
     """Soft tissue yields a little, and then no more."""
     return _soft_maximum(gap, -0.3)
 
 
-def _soft_maximum(one: Path, other: Path | float, softness: float = 1) -> Path:
+def _soft_maximum(one: Trajectory, other: Trajectory | float, softness: float = 1) -> Trajectory:
     return softness * np.logaddexp(one / softness, other / softness)

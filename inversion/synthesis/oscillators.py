@@ -4,13 +4,14 @@ from collections.abc import Sequence
 from functools import lru_cache
 
 import numpy as np
+from jaxtyping import Float
 from scipy import sparse
 from scipy.sparse.linalg import factorized
 
 Coupling = tuple[int, int, float]  # two oscillators, and the degrees by which the second should lag the first
 
 
-def settle(count: int, couplings: Sequence[Coupling]) -> np.ndarray:
+def settle(count: int, couplings: Sequence[Coupling]) -> Float[np.ndarray, " count"]:
     """The lags, in degrees after the earliest, at which a connected set of oscillators phase-locks.
 
     Each pair is pulled together by the sine of its phase error, so locking means that the pulls cancel at every
@@ -20,7 +21,7 @@ def settle(count: int, couplings: Sequence[Coupling]) -> np.ndarray:
 
 
 @lru_cache(64)  # single words have only a few shapes
-def _settle(count: int, couplings: tuple[Coupling, ...]) -> np.ndarray:
+def _settle(count: int, couplings: tuple[Coupling, ...]) -> Float[np.ndarray, " count"]:
     if not couplings:
         return np.zeros(count)
     first, second, lags = (np.array(column) for column in zip(*couplings))

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jaxtyping import Complex, Float
 
 from inversion.synthesis.tract import SECTION_MM, SECTIONS, VELUM_SECTION, Tube
 
@@ -21,27 +22,30 @@ _NOSE_MM, _PORT_MM, _GLOTTIS_MM = 105.0, 12.0, 4.0
 class Medium(NamedTuple):
     """Everything per frequency that stays fixed while one speaker talks."""
 
-    wavenumber: np.ndarray  # per mm
-    impedance_scale: np.ndarray  # the yielding walls' effect on characteristic impedance
-    pharynx_powers: np.ndarray  # (sections + 1, frequencies): powers of the round-trip factor
-    mouth_powers: np.ndarray
-    pharynx_passage: np.ndarray  # the one-way factors that the polynomials leave out
-    mouth_passage: np.ndarray
-    nose_impedance: np.ndarray
-    nose_gain: np.ndarray  # flow at the nostrils per flow through the port
+    wavenumber: Float[np.ndarray, " frequencies"]  # per mm
+    impedance_scale: Complex[np.ndarray, " frequencies"]  # the yielding walls' effect on characteristic impedance
+    pharynx_powers: Complex[np.ndarray, "powers frequencies"]  # powers of the round-trip factor
+    mouth_powers: Complex[np.ndarray, "powers frequencies"]
+    pharynx_passage: Complex[np.ndarray, " frequencies"]  # the one-way factors that the polynomials leave out
+    mouth_passage: Complex[np.ndarray, " frequencies"]
+    nose_impedance: Complex[np.ndarray, " frequencies"]
+    nose_gain: Complex[np.ndarray, " frequencies"]  # flow at the nostrils per flow through the port
 
 
 class Boundaries(NamedTuple):
     """Per frame: what the airflow adds to the tube."""
 
-    glottal_area: jax.Array  # mm²
-    glottal_conductance: jax.Array
-    port_area: jax.Array  # mm²
-    resistance: jax.Array  # (frames, SECTIONS + 1) in series, the lips last
-    turbulence: jax.Array  # (frames, SECTIONS + 1): strength of the pressure source at each section's inlet
+    glottal_area: Float[jax.Array, " frames"]  # mm²
+    glottal_conductance: Float[jax.Array, " frames"]
+    port_area: Float[jax.Array, " frames"]  # mm²
+    resistance: Float[jax.Array, "frames sections+1"]  # in series, the lips last
+    turbulence: Float[jax.Array, "frames sections+1"]  # strength of the pressure source at each section's inlet
 
 
-def medium(hertz: np.ndarray, pharynx_scale: float, mouth_scale: float, nose_scale: float) -> Medium:
+def medium(
+    hertz: Float[np.ndarray, " frequencies"], pharynx_scale: float, mouth_scale: float, nose_scale: float
+) -> Medium:
+    """For a speaker whose pharynx, mouth and nose are these multiples of the default's lengths."""
     s = 2j * np.pi * np.maximum(hertz, 10)
     wall = s * (380 * np.pi) ** 2 / ((s + 130 * np.pi) * s + (30 * np.pi) ** 2)
 
@@ -74,8 +78,10 @@ def radiation(wavenumber: Any, area: Any) -> Any:
     return share * reactance + 1j * share * resistance
 
 
-def transfer(tube: Tube, boundaries: Boundaries, air: Medium) -> tuple[jax.Array, jax.Array]:
-    """Flow out of the lips and nose, (frames, frequencies): per glottal flow, and per turbulent pressure."""
+def transfer(
+    tube: Tube, boundaries: Boundaries, air: Medium
+) -> tuple[Complex[jax.Array, "frames frequencies"], Complex[jax.Array, "frames frequencies"]]:
+    """Flow out of the lips and nose: per glottal flow, and per turbulent pressure."""
     impedance = 100 / tube.areas
     parts = (impedance, boundaries.resistance[:, :-1], boundaries.turbulence[:, :-1])
     back = _evaluate(_chain(*(part[:, :VELUM_SECTION] for part in parts)), air.pharynx_powers)
@@ -104,8 +110,12 @@ def transfer(tube: Tube, boundaries: Boundaries, air: Medium) -> tuple[jax.Array
     return voice * inverse, noise * inverse
 
 
-def _chain(impedance: jax.Array, resistance: jax.Array, turbulence: jax.Array) -> jax.Array:
-    """Coefficients (3, 2, frames, sections + 1): the chain matrix, and below it the sum of flows at the sources."""
+def _chain(
+    impedance: Float[jax.Array, "frames sections"],
+    resistance: Float[jax.Array, "frames sections"],
+    turbulence: Float[jax.Array, "frames sections"],
+) -> Float[jax.Array, "3 2 frames sections+1"]:
+    """Coefficients of the chain matrix, and below it the sum of flows at the sources."""
     frames, sections = impedance.shape
 
     def section(state: Any, values: Any) -> tuple[Any, None]:

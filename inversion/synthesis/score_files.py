@@ -18,6 +18,7 @@ _QUOTES = "'\"\u2018\u2019\u201c\u201d"
 
 
 def read_score(path: PathLike) -> Score:
+    """Gestures on other variables than our eight are refused, with their line."""
     path = Path(path)
     header: list[float] = []
     gestures = []

@@ -94,8 +94,8 @@ def _drive(delivery: Delivery, speaker: Speaker, random: np.random.Generator) ->
 def _render_block(
     oral_pressure: jax.Array,
     drive: _Drive,
-    phase: jax.Array,
-    noise: jax.Array,
+    phase: Float[jax.Array, " steps"],
+    noise: Float[jax.Array, "2 steps samples"],
     shape: Shape,
     voice: Phonation,
     air: Medium,
@@ -135,7 +135,11 @@ def _render_block(
 
 
 def _airflow(
-    oral_pressure: jax.Array, airway: Tube, glottis: jax.Array, port: jax.Array, lungs: jax.Array
+    oral_pressure: jax.Array,
+    airway: Tube,
+    glottis: Float[jax.Array, " steps"],
+    port: Float[jax.Array, " steps"],
+    lungs: Float[jax.Array, " steps"],
 ) -> tuple[jax.Array, jax.Array, Boundaries]:
     """Lung pressure divides between the glottis and the outlets, as between orifices in series. The oral share
     lags, so a release finds it still high: that is the burst."""
@@ -167,7 +171,9 @@ def _airflow(
     return oral_pressure, across_glottis, boundaries
 
 
-def _glottal_pulses(phase: jax.Array, pitch: jax.Array, open_quotient: float) -> jax.Array:
+def _glottal_pulses(
+    phase: Float[jax.Array, " steps"], pitch: Float[jax.Array, " steps"], open_quotient: float
+) -> Float[jax.Array, "steps samples"]:
     """The change per sample of a flow that rises slowly and shuts abruptly (Klatt and Klatt 1990)."""
     cycle = (phase[:, None] + pitch[:, None] * np.arange(_STEP + 1, dtype=np.float32) / SAMPLE_RATE) % 1
     opened = jnp.minimum(cycle / open_quotient, 1)

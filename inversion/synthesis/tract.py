@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jaxtyping import Float
 
 from inversion.synthesis.articulators import REST
 from inversion.synthesis.frame import BODY_RADIUS_MM, WALL_RADIUS_MM
@@ -39,16 +40,20 @@ class Shape(NamedTuple):
 
 
 class Tube(NamedTuple):
-    areas: jax.Array  # (frames, SECTIONS), from the glottis to the teeth
-    lip_area: jax.Array
-    lip_length: jax.Array
+    """The airway in each frame."""
+
+    areas: Float[jax.Array, "frames sections"]  # from the glottis to the teeth
+    lip_area: Float[jax.Array, " frames"]
+    lip_length: Float[jax.Array, " frames"]
 
 
 def _spread(knots: tuple[float, ...], count: int) -> jax.Array:
     return jnp.interp(jnp.linspace(0, 1, count), jnp.linspace(0, 1, len(knots)), jnp.asarray(knots, float))
 
 
-def bend_distances(variables: jax.Array, angles: jax.Array, shape: Shape) -> jax.Array:
+def bend_distances(
+    variables: Float[jax.Array, "frames 8"], angles: Float[jax.Array, " rays"], shape: Shape
+) -> Float[jax.Array, "frames rays"]:
     """From the wall to the tongue, along rays from the wall's centre at `angles` degrees."""
     tip_gap, tip_place, body_gap, body_place = (variables[:, [column]] for column in range(2, 6))
 
@@ -83,8 +88,8 @@ def pharynx_distances(variables: Any, depths: Any) -> Any:
     return body + (hyoid - body) * xp.clip((depths - leave) / (_HYOID_DEPTH - leave), 0, 1)
 
 
-def tube(variables: jax.Array, teeth_gap: jax.Array, shape: Shape) -> Tube:
-    """`variables` is (frames, 8) in physical units; the jaw adds the gap between the teeth."""
+def tube(variables: Float[jax.Array, "frames 8"], teeth_gap: Float[jax.Array, " frames"], shape: Shape) -> Tube:
+    """The area function, from tract variables in physical units and the gap between the teeth."""
     depths = SECTION_MM * (np.arange(LOWER_SECTIONS - _LARYNX_SECTIONS)[::-1] + 0.5)
     distances = jnp.concatenate(
         [
@@ -106,9 +111,11 @@ def tube(variables: jax.Array, teeth_gap: jax.Array, shape: Shape) -> Tube:
     return Tube(jnp.maximum(areas, CLOSED_AREA), jnp.maximum(lip_area, CLOSED_AREA), lip_length)
 
 
-def glottal_area(glottis: jax.Array) -> jax.Array:
+def glottal_area(glottis: Float[jax.Array, " frames"]) -> Float[jax.Array, " frames"]:
+    """From GLO, as TADA gives it to HLsyn."""
     return jnp.clip(4 + jnp.sign(glottis) * (10 * glottis) ** 2, 0, 40)
 
 
-def port_area(velum: jax.Array) -> jax.Array:
+def port_area(velum: Float[jax.Array, " frames"]) -> Float[jax.Array, " frames"]:
+    """Of the way to the nose, from VEL."""
     return jnp.maximum(400 * velum, CLOSED_AREA)

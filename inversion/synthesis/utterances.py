@@ -18,8 +18,8 @@ from inversion.synthesis.allophones import holds
 from inversion.synthesis.anchoring import held_tracks
 from inversion.synthesis.articulators import JAW, teeth_gap
 from inversion.synthesis.dynamics import simulate
-from inversion.synthesis.flesh import bite_gap, radial_variables
 from inversion.synthesis.lexicon import Syllable, Word, pronounce
+from inversion.synthesis.radial import BESIDE_TEETH_MM, bite_gap, sounding_variables
 from inversion.synthesis.score import Score
 from inversion.synthesis.score_files import read_score
 from inversion.synthesis.sound import Delivery, render
@@ -145,8 +145,9 @@ def _imitated(speech: TimedPhones, speaker: Speaker, random: np.random.Generator
         if breaths and start - breaths[-1][1] < _BREATH_PAUSE:
             start = breaths.pop()[0]
         breaths.append((start, end + _LAST_RELEASE))
-    variables = radial_variables(tracks.values[:, : len(TV_NAMES)])
-    return _Take(tracks, {"phone": speech.phones}, Delivery(variables, bite_gap(tracks["JAW_y"]), breaths))
+    variables = sounding_variables(tracks.values[:, : len(TV_NAMES)])
+    gap = bite_gap(tracks["JAW_y"]) + BESIDE_TEETH_MM
+    return _Take(tracks, {"phone": speech.phones}, Delivery(variables, gap, breaths))
 
 
 def synthesize(text: str, speaker: int = 0, seed: int = 0) -> Utterance:
