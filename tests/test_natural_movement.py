@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import parselmouth
 import pytest
@@ -7,6 +9,7 @@ from inversion.core.channels import SENSOR_CHANNELS, SENSOR_NAMES, TV_NAMES, mer
 from inversion.core.phones import CONSONANTS, VOWELS
 from inversion.core.utterance import Interval
 from inversion.corpora.sensors import midsagittal_channels
+from inversion.corpora.store import write_corpus
 from inversion.reporting.mouth import mouth_of
 from inversion.synthesis import flesh
 from inversion.synthesis.anchoring import anchored_tracks
@@ -157,3 +160,20 @@ def test_the_drawn_jaw_follows_its_sensor():
     tracks = anchored_tracks(tier(("S", 0.15), ("AA", 0.2), ("M", 0.1), ("IY", 0.2)), 1)
     teeth = next(part for part in mouth_of(tracks, tracks.times).parts if part.name == "lower teeth")
     assert np.ptp(teeth.points[:, 0, 1] - tracks["JAW_y"]) < 1e-3 < 5 < np.ptp(tracks["JAW_y"])
+
+
+def test_a_vowel_is_nasalised_only_before_a_nasal():
+    nasalised, oral = (anchored_tracks(tier(("B", 0.08), ("AE", 0.16), (end, 0.08)), 0.7) for end in "ND")
+    late = np.array([0.4])
+    assert oral.at(late, ["VEL"]) < -0.08 < 0 < nasalised.at(late, ["VEL"])
+
+
+def test_the_command_imitates_a_labelled_corpus(cli, tmp_path):
+    spoken = inversion.synthesize("a map")
+    labels = {"phone": [*spoken.labels["phone"][:-1], spoken.labels["phone"][-1]._replace(text="spn")]}
+    write_corpus(tmp_path / "said.h5", [replace(spoken, labels=labels)], {})
+    status, _ = cli("synthesize", "--imitate", tmp_path / "said.h5", "--out", tmp_path / "again.h5")
+    with inversion.Corpus(tmp_path / "again.h5") as corpus:
+        again = corpus.read(corpus.entries[0])
+    assert status == 0 and again.tracks.names == TV_NAMES + SENSOR_NAMES and again.audio.std() > 0
+    assert [phone.text.rstrip("012") for phone in again.labels["phone"]] == ["AX", "M", "AE"]

@@ -22,6 +22,7 @@ _STRESS_OF_DIGIT = {"0": 0.0, "1": 1.0, "2": 0.7}
 _REDUCTION = {"AH": 1.0, "IH": 0.4, "IY": 0.15, "ER": 0.15, "UW": 0.2}
 _USUAL_REDUCTION = 0.2
 _WEAK_FIRMNESS = 0.7  # of an unstressed vowel
+_PRENASAL_FIRMNESS = 0.02  # the velum starts to drop in the vowel before a nasal
 _GLIDE_START = 0.52  # share of a diphthong
 # An aligner's stop includes its burst and any aspiration. This share of it is the closure.
 _ASPIRATED_CLOSURE, _PLAIN_CLOSURE, _AFFRICATE_CLOSURE = 0.58, 0.8, 0.5
@@ -53,7 +54,7 @@ def holds(phones: Sequence[Interval]) -> list[Hold]:
     result: list[Hold] = []
     for before, name, after, phone, following in zip(names, names[1:], names[2:], filled, [*filled[1:], filled[-1]]):
         if name in VOWELS:
-            result += _vowel(phone, name)
+            result += _vowel(phone, name, after)
         elif name == PAUSE:
             result += _pause(phone)
         else:
@@ -78,13 +79,16 @@ def _stress(phone: Interval, name: str) -> float:
     return (by_length + _STRESS_OF_DIGIT.get(phone.text[-1], by_length)) / 2
 
 
-def _vowel(phone: Interval, name: str) -> Iterator[Hold]:
+def _vowel(phone: Interval, name: str, after: str) -> Iterator[Hold]:
     weakness = 1 - _stress(phone, name)
     reduction = weakness * _REDUCTION.get(name, _USUAL_REDUCTION)
 
     def reduced(full: Posture) -> Posture:
         targets = full.targets + reduction * (POSTURES["AX"].targets - full.targets)
-        return Posture(targets, full.firmness * (1 - weakness * (1 - _WEAK_FIRMNESS)))
+        firmness = full.firmness * (1 - weakness * (1 - _WEAK_FIRMNESS))
+        if after in ("M", "N", "NG"):
+            firmness[_VELUM] = _PRENASAL_FIRMNESS
+        return Posture(targets, firmness)
 
     if name in POSTURES:
         yield Hold(phone.start, phone.end, reduced(POSTURES[name]))

@@ -13,7 +13,6 @@ from inversion.synthesis.allophones import Hold, holds
 from inversion.synthesis.flesh import constrictions, move, sensor_positions
 from inversion.synthesis.frame import STEP_RATE
 
-_NOISE_LABELS = frozenset({"spn", "ns", "br", "lg", "cg", "ls", "sp", "sil"})  # coughs, breaths and the like
 _MARGIN_STEPS = 40  # moved through before and after the audio, so that its ends are like any other moment
 
 
@@ -32,7 +31,7 @@ def held_tracks(postures: Sequence[Hold], duration: float) -> Tracks:
 
 def spoken_phones(tier: Sequence[Interval]) -> list[Interval]:
     """In ARPAbet and in order of time, without the pauses. A label that is not understood is refused."""
-    phones = to_arpabet([given for given in tier if given.text.strip().lower().strip("{}") not in _NOISE_LABELS])
+    phones = to_arpabet(tier)
     for phone in phones:
         if phone.text == UNKNOWN:
             label = next(given.text for given in tier if given.end > phone.start)

@@ -130,7 +130,7 @@ def _lip_shifts(paths: Mapping[str, Trajectory]) -> dict[str, tuple[Trajectory, 
     parting = paths["lips"] - _USUAL_LIP_GAP
     own_parting = parting + jaw  # what the jaw does not account for
     pressing = _soft_maximum(-parting - 1, 0, softness=1.5)  # the upper lip comes down only to meet the lower
-    upper_y = 0.12 * own_parting - 0.2 * pressing + 0.08 * jaw + 1.1 * tuck
+    upper_y = 0.12 * own_parting - 0.2 * pressing + 0.1 * jaw + 0.1 * pout + 1.1 * tuck
     return {
         "UL": (0.8 * pout - 0.07 * parting - 0.08 * pressing, upper_y),
         "LL": (0.7 * pout - 0.2 * own_parting + 0.44 * jaw - 1.5 * tuck, upper_y - parting),

@@ -2,8 +2,8 @@
 
 Lengths are millimetres. The values are set from summary statistics: the vowel means and covariances of two
 speakers of the X-ray Microbeam database (Westbury, Turner and Dembowski 1994), the phone means of Sivaraman et al.'s
-network trained on it, and the means of two STEM-E2VA speakers over model-labelled phones. The pause postures follow the lips of
-GRID's speaker s1 (Cooke, Barker, Cunningham and Shao 2006).
+network trained on it, and the means of two STEM-E2VA speakers over model-labelled phones.
+The pause postures follow the lips of GRID's speaker s1 (Cooke, Barker, Cunningham and Shao 2006).
 """
 
 from typing import NamedTuple

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from inversion.core.errors import InversionError
 from inversion.core.files import PathLike
 from inversion.core.parallel import ordered_map
+from inversion.core.phones import UNKNOWN, to_arpabet
 from inversion.core.progress import Progress, silent
 from inversion.core.utterance import Utterance
 from inversion.corpora.store import Corpus, write_corpus
@@ -22,16 +23,14 @@ _BATCH = 64  # utterances simulated together
 
 
 def imitation_prompts(path: PathLike) -> list[Prompt]:
-    """A labelled corpus's phones, to be said again with its natural timing."""
+    """A labelled corpus's phones, to be said again with its natural timing. Unknown labels become pauses."""
     prompts = []
     with Corpus(path) as corpus:
         for entry in sorted(corpus.entries, key=lambda entry: entry.audio_digest):  # which mixes the speakers
-            try:
-                phones = spoken_phones(corpus.read(entry).labels.get("phone", ()))
-                if not phones:
-                    raise InversionError("it has no phone labels")
-            except InversionError as error:
-                raise InversionError(f"{path}: {entry.name}: {error}") from None
+            tier = to_arpabet(corpus.read(entry).labels.get("phone", ()))
+            phones = spoken_phones([phone for phone in tier if phone.text != UNKNOWN])
+            if not phones:
+                raise InversionError(f"{path}: {entry.name}: it has no phone labels")
             prompts.append(Prompt(entry.name.replace("/", "-"), entry.text, TimedPhones(phones, entry.duration)))
     return prompts
 
