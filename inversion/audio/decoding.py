@@ -1,141 +1,264 @@
-"""Audio of any rate, depth and channel count, brought to 16 kHz mono."""
+"""One channel of a recording of any format, rate and depth, brought to 16 kHz."""
 
+import copy
 import os
-import re
-from collections.abc import Iterable, Iterator
+from collections import deque
+from collections.abc import Iterator
+from functools import cached_property
+from itertools import chain
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
-import soundfile
-import soxr
+from jaxtyping import Bool
 from numpy.typing import ArrayLike
 
-from inversion.core.clock import SAMPLE_RATE
+from inversion.audio.clipping import ClipMeter
+from inversion.audio.containers import AUDIO_SUFFIXES as AUDIO_SUFFIXES
+from inversion.audio.media import BLOCK, MediaFile, Piece
+from inversion.audio.resampling import Resampler, Samples
+from inversion.audio.talkers import NOT_SPEECH, SPEECH, SpectrumLog, Talkers, find_talkers
+from inversion.core.clock import SAMPLE_RATE, frame_count
 from inversion.core.errors import InversionError
 from inversion.core.files import PathLike
 
-AUDIO_SUFFIXES = frozenset({".wav", ".flac", ".mp3", ".ogg", ".opus", ".aif", ".aiff", ".sph", ".nist", ".au"})
-MAX_HOURS = 12
 _RATES = range(4_000, 768_001)
-_BLOCK = 1 << 18
-# libsndfile reads a cut-off file without complaint, and notes the missing bytes in its log.
-_SHORT_CHUNK = re.compile(r"(?:data|SSND)\s*: (\d+) \(should be (\d+)\)")
-_UNKNOWN_LENGTH = 0x7FFF0000  # programs that write to a pipe leave a size near 2 or 4 GiB in the header
-
-
-class ClipMeter:
-    """Samples pile up at the peak of clipped audio, at any gain; in other audio they thin out towards it."""
-
-    def __init__(self) -> None:
-        self._blocks: list[tuple[float, int, int]] = []
-
-    def watch(self, block: np.ndarray) -> None:
-        size = np.abs(block)
-        peak = float(size.max(initial=0))
-        self._blocks.append(
-            (peak, int(np.count_nonzero(size > 0.995 * peak)), int(np.count_nonzero(size > 0.95 * peak)))
-        )
-
-    @property
-    def clipped(self) -> bool:
-        peaks, at_peak, near_peak = np.array(self._blocks).T
-        loudest = peaks > 0.995 * peaks.max()
-        return bool(at_peak[loudest].sum() > max(20, 0.5 * near_peak[loudest].sum()))
+_MOST_CHANNELS = 64  # in an array; one with more is taken to be transposed
+_KEPT_SAMPLES = 3_700 * SAMPLE_RATE  # from comparing channels, so that up to an hour need not be decoded again
 
 
 class Sound:
-    """A recording to be read: a file, or samples at `rate` Hz."""
+    """One talker's channel of a file, or of an array of (samples,) or (samples, channels) at `rate` Hz.
 
-    def __init__(self, audio: PathLike | ArrayLike, rate: float | None = None) -> None:
-        if rate is None and not isinstance(audio, str | os.PathLike):
+    `channel` is counted from 1, through all the audio tracks of a file; by default it is the first with speech.
+    Channels are never mixed. `name` is what messages call an array.
+
+    >>> for sound in Sound("interview.wav").talkers():
+    ...     estimate = model.invert(sound)
+    """
+
+    def __init__(
+        self, audio: PathLike | ArrayLike, rate: float | None = None, *, channel: int | None = None, name: str = "audio"
+    ) -> None:
+        if isinstance(audio, str | os.PathLike):
+            self._channels = _Channels(MediaFile(Path(audio)), str(Path(audio)))
+        elif rate is None:
             raise InversionError("an array of samples needs its rate: model.invert(samples, rate)")
-        self._audio, self._rate, self._meter = audio, rate, ClipMeter()
+        else:
+            self._channels = _Channels(_SampleArray(audio, rate, name), name)
+        self._asked = channel
 
-    def blocks(self) -> Iterator[np.ndarray]:
-        """Mono float32 at `SAMPLE_RATE`, in consecutive pieces, so that a long file is never in memory whole."""
-        if isinstance(self._audio, str | os.PathLike):
-            return audio_blocks(self._audio, self._meter)
-        return iter([conform_audio(np.asarray(self._audio), self._rate or 0, meter=self._meter)])
+    @property
+    def channel(self) -> int:
+        """The channel that is read."""
+        talkers = self._channels.talkers
+        if self._asked is None:
+            return talkers.channels[0]
+        if not 1 <= self._asked <= len(talkers.contents):
+            count = len(talkers.contents)
+            raise InversionError(f"{self._channels.name}: has no channel {self._asked}; it has {count}, counted from 1")
+        return self._asked
+
+    @property
+    def contents(self) -> tuple[str, ...]:
+        """What each channel holds, in words. The only channel of a recording is taken to be speech."""
+        return self._channels.talkers.contents
+
+    def talkers(self) -> list["Sound"]:
+        """A `Sound` for each talker who has a channel to themselves; or this one, if its channel was chosen."""
+        if self._asked is not None:
+            return [self]
+        sounds = []
+        for channel in self._channels.talkers.channels:
+            sounds.append(sound := copy.copy(self))
+            sound._asked = channel if len(self._channels.talkers.channels) > 1 else None
+        return sounds
+
+    def blocks(self) -> Iterator[Samples]:
+        """Float32 at `SAMPLE_RATE`, in consecutive pieces, so that a long file is never in memory whole."""
+        return self._channels.blocks(self.channel)
+
+    def samples(self) -> Samples:
+        """All of `blocks` in one array."""
+        return np.concatenate(list(self.blocks()))
+
+    def own_frames(self) -> Bool[np.ndarray, " frames"] | None:
+        """False at the 10 ms frames that hold only a voice from another channel; None if there is no such voice."""
+        return self._channels.talkers.own_frames(self.channel, frame_count(self._channels.lengths[self.channel]))
+
+    @property
+    def losses(self) -> tuple[str, ...]:
+        """The `warnings` that say that some of the audio is missing."""
+        return tuple(dict.fromkeys(self._channels.source.losses))
 
     @property
     def warnings(self) -> tuple[str, ...]:
         """What was amiss, once `blocks` has been read to its end."""
-        return ("the audio is clipped",) if self._meter.clipped else ()
+        found = [*self.losses, *self._channels.source.remarks]
+        if self._channels.meters[self.channel].clipped:
+            found.append("the audio is clipped")
+        if self._asked is None and len(self._channels.talkers.channels) > 1:
+            others = _listed(self._channels.talkers.channels[1:])
+            found.append(f"channel {self.channel} was used, and not the other speech, on {others}")
+        if self._asked is None and SPEECH not in self.contents and NOT_SPEECH in self.contents:
+            found.append(f"no channel is clearly speech, and channel {self.channel} was used")
+        elif self._asked is None and NOT_SPEECH in self.contents:
+            others = _listed([number for number, content in enumerate(self.contents, 1) if content == NOT_SPEECH])
+            found.append(f"channel {self.channel} was used; there is something other than speech on {others}")
+        return tuple(dict.fromkeys(found))
 
 
-def read_audio(path: PathLike) -> np.ndarray:
-    """A file's samples as mono float32 at `SAMPLE_RATE`."""
-    return np.concatenate(list(audio_blocks(path)))
+def read_audio(path: PathLike, channel: int | None = None) -> Samples:
+    """A file's first channel with speech, as float32 at `SAMPLE_RATE`. Unlike `Sound`, it refuses a damaged file."""
+    sound = Sound(path, channel=channel)
+    samples = sound.samples()
+    if sound.losses:
+        raise InversionError(f"{path}: {sound.losses[0]}")
+    return samples
 
 
-def audio_blocks(path: PathLike, meter: ClipMeter | None = None) -> Iterator[np.ndarray]:
-    """`read_audio` in consecutive pieces, so that a long recording is never in memory whole."""
-    path = Path(path)
-    if not path.is_file():
-        raise InversionError(f"{path}: no such file")
-    if not path.stat().st_size:
-        raise InversionError(f"{path}: the file is empty")
-    try:
-        with soundfile.SoundFile(path) as file:
-            short = _SHORT_CHUNK.search(file.extra_info)
-            if short and int(short[2]) + 8 < int(short[1]) < _UNKNOWN_LENGTH:
-                raise InversionError(f"{path}: truncated: it holds {short[2]} of {short[1]} bytes of audio")
-            if file.frames > MAX_HOURS * 3600 * file.samplerate:
-                raise InversionError(f"{path}: longer than the limit of {MAX_HOURS} hours; cut it into parts")
-            yield from _conform(_read_blocks(file), file.samplerate, str(path), meter)
-    except soundfile.LibsndfileError as error:
-        raise InversionError(f"{path}: not audio, or damaged: {error.error_string}") from None
-
-
-def conform_audio(
-    samples: np.ndarray, rate: float, source: str = "audio", meter: ClipMeter | None = None
-) -> np.ndarray:
+def conform_audio(samples: ArrayLike, rate: float, source: str = "audio") -> Samples:
     """An array of (samples,) or (samples, channels), float or integer PCM, as `read_audio` would return it."""
-    samples = np.asarray(samples)
-    if samples.ndim not in (1, 2) or (samples.ndim == 2 and samples.shape[1] > max(64, len(samples))):
-        raise InversionError(f"{source}: expected shape (samples,) or (samples, channels), not {samples.shape}")
-    columns = as_float(samples)
-    return np.concatenate(list(_conform([columns if columns.ndim == 2 else columns[:, None]], rate, source, meter)))
+    return Sound(samples, rate, name=source).samples()
 
 
 def as_float(samples: np.ndarray) -> np.ndarray:
     """Float32, with integer PCM scaled to between -1 and 1."""
+    floats = samples.astype(np.float32, copy=False)
     if samples.dtype.kind in "iu":
-        limits = np.iinfo(samples.dtype)
-        half_range = (limits.max - limits.min + 1) / 2
-        samples = (samples - (limits.min + half_range)) / half_range
-    return samples.astype(np.float32, copy=False)
+        floats *= 2.0 ** (1 - np.iinfo(samples.dtype).bits)
+    return floats - 1 if samples.dtype.kind == "u" else floats
 
 
 def check_rate(rate: float, source: str) -> None:
+    """Refuse a sample rate that no recording of speech has."""
     if not _RATES.start <= rate < _RATES.stop:
         raise InversionError(f"{source}: a sample rate of {rate} Hz is outside {_RATES.start} to {_RATES.stop - 1} Hz")
 
 
-def _read_blocks(file: soundfile.SoundFile) -> Iterator[np.ndarray]:
-    while len(block := file.read(_BLOCK, dtype="float32", always_2d=True)):
-        yield block
+def _listed(channels: list[int] | tuple[int, ...]) -> str:
+    return f"channel {channels[0]}" if len(channels) == 1 else f"channels {', '.join(map(str, channels))}"
 
 
-def _conform(blocks: Iterable[np.ndarray], rate: float, source: str, meter: ClipMeter | None) -> Iterator[np.ndarray]:
-    check_rate(rate, source)
-    resampler = None if rate == SAMPLE_RATE else soxr.ResampleStream(rate, SAMPLE_RATE, 1)
-    length, channel_energy, mixed_energy = 0, 0.0, 0.0
-    for block in blocks:
-        if not np.isfinite(block).all():
-            raise InversionError(f"{source}: the audio contains NaN or infinite samples")
-        length += len(block)
-        if meter:
-            meter.watch(block)
-        mono = block[:, 0]
-        if (channels := block.shape[1]) > 1:
-            mono = np.einsum("tc->t", block) / np.float32(channels)
-            channel_energy += float(np.einsum("tc,tc->", block, block)) / channels**2
-            mixed_energy += float(np.einsum("t,t->", mono, mono))
-        yield resampler.resample_chunk(np.ascontiguousarray(mono)) if resampler else mono
-    if not length:
-        raise InversionError(f"{source}: there are no audio samples")
-    if mixed_energy < 0.05 * channel_energy:
-        raise InversionError(f"{source}: its channels are in opposite phase and cancel; save one of them as mono")
-    if resampler:
-        yield resampler.resample_chunk(np.zeros(0, np.float32), last=True)
+class _SampleArray:
+    """An array, read as a `MediaFile` is."""
+
+    def __init__(self, audio: ArrayLike, rate: float, name: str) -> None:
+        try:
+            samples = np.asarray(audio)
+        except ValueError:
+            raise InversionError(f"{name}: the rows of samples differ in length") from None
+        if samples.dtype.kind not in "iuf":
+            raise InversionError(f"{name}: expected a path, or samples that are real numbers, not {samples.dtype}")
+        if samples.ndim not in (1, 2) or (samples.ndim == 2 and samples.shape[1] > max(_MOST_CHANNELS, len(samples))):
+            raise InversionError(f"{name}: expected shape (samples,) or (samples, channels), not {samples.shape}")
+        if samples.dtype == np.int64:  # Python's integers, whose type says nothing about their full scale
+            samples = samples / 2**15
+        self._samples, self._rate = np.atleast_2d(samples.T), rate
+        self.tracks = 1
+        self.losses: list[str] = []
+        self.remarks: list[str] = []
+
+    def pieces(self, track: int = 0) -> Iterator[Piece]:
+        for first in range(0, self._samples.shape[1], BLOCK):
+            yield Piece(self._samples[:, first : first + BLOCK], self._rate)
+
+
+class _Place(NamedTuple):
+    """Of a channel; both are counted from 0."""
+
+    track: int
+    row: int
+
+
+class _Channels:
+    """All the channels of a recording, which its `Sound`s share. They are counted from 1."""
+
+    def __init__(self, source: MediaFile | _SampleArray, name: str) -> None:
+        self.source, self.name = source, name
+        self.meters: dict[int, ClipMeter] = {}
+        self.lengths: dict[int, int] = {}
+        self._places: dict[int, _Place] = {}
+        self._not_finite: set[int] = set()
+        self._waiting: dict[int, Iterator[Samples]] = {}  # blocks that need not be decoded again
+
+    @cached_property
+    def talkers(self) -> Talkers:
+        logs: list[SpectrumLog] = []
+        track = 0
+        while track < self.source.tracks:
+            pieces = self.source.pieces(track)
+            first = next((piece for piece in pieces if piece.samples.size), None)
+            if first is not None:
+                numbers = range(len(logs) + 1, len(logs) + 1 + len(first.samples))
+                self._places |= {number: _Place(track, row) for row, number in enumerate(numbers)}
+                blocks = self._conform(chain([first], pieces), numbers)
+                if self.source.tracks == len(numbers) == 1:  # the usual case, which needs no look ahead
+                    self._waiting[1] = (block for (block,) in blocks)
+                    return Talkers()
+                logs += self._survey(blocks, numbers)
+            track += 1
+        if not logs:
+            raise InversionError(f"{self.name}: there are no audio samples")
+        talkers = find_talkers([log.spectra() for log in logs])
+        self._waiting = {number: self._waiting[number] for number in talkers.channels if number in self._waiting}
+        return talkers
+
+    def blocks(self, number: int) -> Iterator[Samples]:
+        afresh = self._conform(self.source.pieces(self._places[number].track), [number])
+        for block in self._waiting.pop(number, (block for (block,) in afresh)):
+            if number in self._not_finite:
+                raise InversionError(f"{self.name}: the audio contains NaN or infinite samples")
+            yield block
+
+    def _survey(self, blocks: Iterator[list[Samples]], numbers: range) -> list[SpectrumLog]:
+        """The spectra of one track's channels. The first track's samples are kept, as far as there is room."""
+        logs = [SpectrumLog() for _ in numbers]
+        kept: list[deque[Samples]] = [deque() for _ in numbers if numbers.start == 1]
+        for rows in blocks:
+            for log, row in zip(logs, rows):
+                log.add(row)
+            del kept[_KEPT_SAMPLES // max(1, self.lengths[numbers.start]) :]
+            for queue, row in zip(kept, rows):
+                queue.append(row.copy())  # a view would hold on to the other channels
+        self._waiting |= {number: _emptying(queue) for number, queue in zip(numbers, kept)}
+        return logs
+
+    def _conform(self, pieces: Iterator[Piece], numbers: range | list[int]) -> Iterator[list[Samples]]:
+        """Blocks at `SAMPLE_RATE`, one for each of these channels of a track."""
+        resamplers = {number: Resampler() for number in numbers}
+        self.meters |= {number: ClipMeter() for number in numbers}
+        self.lengths |= dict.fromkeys(numbers, 0)
+        for piece in pieces:
+            check_rate(piece.rate, self.name)
+            blocks = [self._count(n, resamplers[n].push(self._row(piece, n), piece.rate)) for n in numbers]
+            if len(blocks[0]):
+                yield blocks
+        blocks = [self._count(number, resamplers[number].finish()) for number in numbers]
+        if len(blocks[0]):
+            yield blocks
+        if not self.lengths[numbers[0]]:
+            raise InversionError(f"{self.name}: there are no audio samples")
+
+    def _row(self, piece: Piece, number: int) -> Samples:
+        """A channel's samples, checked. Where a track turns to mono, each of its channels goes on with that."""
+        place, rows = self._places[number], len(piece.samples)
+        if self._places.get(number - place.row + rows - 1) != _Place(place.track, rows - 1):
+            self.source.remarks.append(f"it changes to {rows} channels part-way, and the added ones were not read")
+        if place.row >= rows > 1:
+            return np.zeros(piece.samples.shape[1], np.float32)
+        samples = as_float(piece.samples[min(place.row, rows - 1)])
+        if piece.samples.dtype.kind == "f" and not np.isfinite(samples).all():
+            self._not_finite.add(number)  # a fault only in a channel that is used: a sensor's may well have gaps
+            samples = np.nan_to_num(samples, posinf=0, neginf=0)
+        self.meters[number].watch(samples)
+        return samples
+
+    def _count(self, number: int, block: Samples) -> Samples:
+        self.lengths[number] += len(block)
+        return block
+
+
+def _emptying(queue: deque[Samples]) -> Iterator[Samples]:
+    while queue:
+        yield queue.popleft()
