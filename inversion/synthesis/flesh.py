@@ -11,6 +11,7 @@ import numpy as np
 from jaxtyping import Float
 from scipy.linalg import solveh_banded
 
+from inversion.core.channels import VIRTUAL_SENSORS
 from inversion.synthesis.allophones import Hold
 from inversion.synthesis.postures import PARTS, POSTURES
 
@@ -107,7 +108,7 @@ def constrictions(paths: Mapping[str, Trajectory]) -> Float[np.ndarray, "steps 8
 
 
 def sensor_positions(paths: Mapping[str, Trajectory]) -> Float[np.ndarray, "steps 12"]:
-    """x and y of each sensor in `SENSOR_ORIGINS`. Gaps overshoot, but the flesh stops at the roof."""
+    """x and y of each of `VIRTUAL_SENSORS`. Gaps overshoot, but the flesh stops at the roof."""
     jaw, reach, front = paths["jaw"], paths["reach"], _tongue_front(paths)
     roof_over_tip = 5.3 - 0.45 * reach
     shifts = _lip_shifts(paths) | {
@@ -116,9 +117,7 @@ def sensor_positions(paths: Mapping[str, Trajectory]) -> Float[np.ndarray, "step
         "TB": (0.85 * front + 0.15 * reach, paths["body"]),
         "TD": (1.05 * front - 0.1 * reach, _DORSUM_STOP - _pressed(_DORSUM_STOP - paths["dorsum"])),
     }
-    return np.column_stack([axis for name in SENSOR_ORIGINS for axis in shifts[name]]) + np.ravel(
-        [*SENSOR_ORIGINS.values()]
-    )
+    return np.hstack([np.column_stack(shifts[name]) + SENSOR_ORIGINS[name] for name in VIRTUAL_SENSORS])
 
 
 def _tongue_front(paths: Mapping[str, Trajectory]) -> Trajectory:
