@@ -4,6 +4,9 @@ import numpy as np
 import scipy.io
 import soundfile
 
+from inversion.corpora.importing import import_corpus
+from inversion.corpora.store import Corpus
+
 CENTRE, RADIUS = -38 - 18j, 40.0
 PALATE = CENTRE + RADIUS * np.exp(1j * np.radians(np.linspace(25, 115, 31)))
 PHARYNX = np.array([-80 + 10j, -80 - 30j])
@@ -36,6 +39,24 @@ def lip_truth(times):
 
 def tip_truth(times):
     return 42 + 8 * np.cos(2 * np.pi * 4 * times), 6 + 5 * np.sin(2 * np.pi * 3 * times)
+
+
+def import_into(folder, format, source, **options):
+    """The utterances by name, and the account."""
+    quality = import_corpus(format, source, folder / "corpus.h5", overwrite=True, **options)
+    with Corpus(folder / "corpus.h5") as corpus:
+        assert corpus.notes["quality"] == quality.as_notes()
+        return {utterance.name: utterance for utterance in corpus}, quality
+
+
+def causes(remarks):
+    return {remark.subject.replace("\\", "/").split("/")[-1]: remark.cause for remark in remarks}
+
+
+def assert_is_the_talker(tracks, with_palate=True):
+    np.testing.assert_allclose(tracks["LA"], lip_truth(tracks.times), atol=0.01)
+    if with_palate:
+        np.testing.assert_allclose(tracks["TTCD"], tip_truth(tracks.times)[1], atol=0.05)
 
 
 def steepness_and_sticking(location, sensors):

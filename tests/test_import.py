@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+from functools import partial
 
 import numpy as np
 import pytest
@@ -10,7 +11,10 @@ import soundfile
 from import_samples import (
     PALATE,
     PHARYNX,
+    assert_is_the_talker,
+    causes,
     coil_columns,
+    import_into,
     lip_truth,
     rows,
     save_audio,
@@ -21,13 +25,10 @@ from import_samples import (
     sound,
     talker,
     textgrid,
-    tip_truth,
 )
 
 from inversion.core.channels import TRACT_VARIABLES, TV_NAMES
 from inversion.core.errors import InversionError
-from inversion.corpora.importing import import_corpus
-from inversion.corpora.store import Corpus
 
 LABELS = {
     "phone": [(0, 0.2, "sp"), (0.2, 0.35, "M"), (0.35, 0.6, "AA1"), (0.6, 0.8, "P"), (0.8, 1, "")],
@@ -43,23 +44,7 @@ def source(tmp_path):
 
 @pytest.fixture
 def imported(tmp_path):
-    def run(format, source, **options):
-        quality = import_corpus(format, source, tmp_path / "corpus.h5", overwrite=True, **options)
-        with Corpus(tmp_path / "corpus.h5") as corpus:
-            assert corpus.notes["quality"] == quality.as_notes()
-            return {utterance.name: utterance for utterance in corpus}, quality
-
-    return run
-
-
-def causes(remarks):
-    return {remark.subject.replace("\\", "/").split("/")[-1]: remark.cause for remark in remarks}
-
-
-def assert_is_the_talker(tracks, with_palate=True):
-    np.testing.assert_allclose(tracks["LA"], lip_truth(tracks.times), atol=0.01)
-    if with_palate:
-        np.testing.assert_allclose(tracks["TTCD"], tip_truth(tracks.times)[1], atol=0.05)
+    return partial(import_into, tmp_path)
 
 
 def test_xrmb_layout(source, imported):
@@ -276,3 +261,30 @@ def test_command_reports_and_leaves_nothing_after_failure(source, tmp_path, cli)
 def test_importing_needs_no_jax():
     code = "import sys, inversion.cli.importing, inversion.corpora.importing; sys.exit('jax' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
+
+
+def test_the_audio_channel_is_chosen_and_reported(source, imported):
+    save_table(source / "S1/a.csv", lambda times: {"LA": lip_truth(times)})
+    clipped = (3 * sound()).clip(-0.5, 0.5)
+    soundfile.write(source / "S1/a.wav", np.column_stack([0 * clipped, clipped, sound()]), 16000)
+    utterances, quality = imported("folder", source, channel=3)
+    np.testing.assert_allclose(utterances["S1/a"].audio, sound(), atol=1e-3)
+    assert list(quality.audio_channels.values()) == [3] and not quality.warnings
+    assert "clipped" in causes(imported("folder", source, channel=2)[1].warnings)["a.csv"]
+    with pytest.raises(InversionError, match="has no channel 4"):
+        imported("folder", source, channel=4)
+
+
+def test_labels_on_another_clock_are_left_out(source, imported):
+    save_table(source / "S1/a.csv", lambda times: {"LA": lip_truth(times)})
+    (source / "S1/a.TextGrid").write_text(textgrid({"phone": [(0, 0.8, ""), (0.8, 1.8, "M")]}))
+    utterances, quality = imported("folder", source)
+    assert not utterances["S1/a"].labels and "the spans differ" in causes(quality.warnings)["a.csv"]
+
+
+def test_tables_take_timit_labels(source, imported):
+    save_table(source / "S1/a.csv", lambda times: {"LA": lip_truth(times)})
+    (source / "S1/a.phn").write_text("0 3200 h#\n3200 8000 m\n8000 16000 aa\n")
+    (source / "S1/a.wrd").write_text("3200 16000 ma\n")
+    utterance = imported("folder", source)[0]["S1/a"]
+    assert (utterance.text, utterance.labels["phone"][1]) == ("ma", (0.2, 0.5, "m"))

@@ -1,18 +1,20 @@
 """The readers and the geometry on real recordings, where they are at hand."""
 
 import csv
+import shutil
 from collections import Counter
 from pathlib import Path
 
 import numpy as np
 import pytest
 import scipy.io
-from import_samples import steepness_and_sticking
+from import_samples import save_audio, steepness_and_sticking
 
 from inversion.corpora.discovery import Item, Listing
 from inversion.corpora.geometry import Traces, derive_variables
 from inversion.corpora.importing import import_corpus
 from inversion.corpora.labels.textgrids import read_textgrid
+from inversion.corpora.prompts import FileName, infer_prompts
 from inversion.corpora.quality import Quality
 from inversion.corpora.readers import READERS, xrmb
 from inversion.corpora.speakers import mask_speaker
@@ -26,8 +28,8 @@ def convert(frames, palate=None, pharynx=None):
     return {name: variable.values for name, variable in derive_variables(sensors, traces).variables.items()}
 
 
-def first_utterance(format, source, tmp_path):
-    quality = import_corpus(format, source, tmp_path / "corpus.h5")
+def first_utterance(format, source, tmp_path, **options):
+    quality = import_corpus(format, source, tmp_path / "corpus.h5", overwrite=True, **options)
     with Corpus(tmp_path / "corpus.h5") as corpus:
         return corpus[0], quality
 
@@ -132,3 +134,49 @@ def test_stem_e2va_keeps_its_coordinates(real_data, tmp_path):
 def test_xrmb_textgrids_with_tiny_overlaps(real_data, name):
     phones = read_textgrid(real_data / f"xrmb-textgrids/{name}.TextGrid")["phone"]
     assert len(phones) > 50 and (np.diff([phone[:2] for phone in phones], axis=0) > 0).all()
+
+
+def test_a_real_ag501_sweep(real_data, tmp_path):
+    source = real_data / "native/ag501"
+    stored = np.fromfile(source / "0023.pos", "<f4", offset=4096).reshape(-1, 16, 7)
+    utterance, _ = first_utterance("ag501", source, tmp_path)
+    assert (utterance.tracks.rate, len(utterance.tracks.names)) == (250, 27)
+    np.testing.assert_array_equal(utterance.tracks["CH7_y"], stored[:, 6, 2])
+    sensors = "JAW=4,TD=5,TB=6,TT=7,UL=8,LL=9"
+    plain, again = (first_utterance("ag501", source, tmp_path, sensors=sensors, reference=r)[0] for r in ("", "1,2,3"))
+    np.testing.assert_allclose(plain.tracks["LA"], np.hypot(*(stored[:, 7] - stored[:, 8]).T[[0, 2]]), atol=1e-3)
+    # The lab has corrected it already, so correcting it again must change next to nothing.
+    assert len(plain.tracks.names) == 6 and np.abs(plain.tracks.values - again.tracks.values).max() < 1
+
+
+def test_a_real_wave_table_and_its_reference_of_six_degrees(real_data, tmp_path):
+    """Its sensors 1, 9, 14, 15 and 16 move as one body, so holding the first still must hold the others."""
+    save_audio(tmp_path / "S1/a.wav")
+    shutil.copy(real_data / "native/ndi/Example3.tsv", tmp_path / "S1/a.tsv")
+    raw, held = (first_utterance("ndi", tmp_path / "S1", tmp_path, reference=r)[0].tracks for r in ("", "1"))
+    assert (len(raw.names), raw.start) == (21, pytest.approx(0.0193, abs=1e-4))
+    assert raw["CH9_z"][0] == pytest.approx(-195.27933) and raw.rate == pytest.approx(100, abs=0.2)
+    for name in ("CH9_x", "CH14_x", "CH15_x", "CH16_x"):
+        assert held[name].std() < 0.5 < 2 < raw[name].std()
+
+
+def test_binary_est_gives_what_its_text_gives(real_data, tmp_path):
+    text, binary = (
+        first_utterance("est", real_data / at, tmp_path, channels="coordinates")[0] for at in ("mocha", "native/est")
+    )
+    np.testing.assert_allclose(binary.tracks.values, text.tracks.at(text.tracks.times, binary.tracks.names), atol=1e-3)
+
+
+def test_tada_batch_output(real_data, tmp_path):
+    utterance, quality = first_utterance("tada", real_data / "native/tada-batch", tmp_path)
+    lips, velum = utterance.tracks["LA"], utterance.tracks["VEL"]
+    half = len(lips) // 2
+    assert utterance.text == "mob" and not quality.warnings
+    assert max(lips[:half].min(), lips[half:].min()) < 0 and velum[:half].max() > 0 > velum[-1]
+
+
+@pytest.mark.parametrize("source", ["", "test", "train/DPM"])
+def test_stem_e2va_names_give_their_texts(real_data, source):
+    paths = sorted((real_data / "stem-e2va" / source).rglob("*.csv"))
+    texts = infer_prompts([FileName(path.parent.name, path.stem) for path in paths]).texts
+    assert texts == [str(int(path.stem[-2:])) for path in paths]

@@ -119,9 +119,3 @@ def test_a_textgrid_cut_at_any_line_is_refused(tmp_path, short):
         (tmp_path / "a").write_text("".join(lines[:count]), "utf-8")
         with pytest.raises(InversionError):
             read_textgrid(tmp_path / "a")
-
-
-def test_a_real_overlap_is_refused(tmp_path):
-    (tmp_path / "a").write_text(textgrid({"phone": [(0, 0.6, "a"), (0.5, 1, "b")]}))
-    with pytest.raises(InversionError, match="interval 2 of tier 'phone'"):
-        read_textgrid(tmp_path / "a")

@@ -7,8 +7,9 @@ import numpy as np
 
 from inversion.core.channels import TV_NAMES, Channel
 from inversion.core.errors import InversionError
-from inversion.corpora.geometry import CHANNELS, Convention, Traces, derive_variables
+from inversion.corpora.geometry import CHANNELS, Traces, derive_variables
 from inversion.corpora.masking import Fate
+from inversion.corpora.options import Convention
 from inversion.corpora.sensors import sensor_columns, sensor_of
 from inversion.corpora.speakers import SpeakerTracks
 from inversion.corpora.wall import as_points

@@ -2,21 +2,22 @@
 
 import os
 import re
-import unicodedata
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from inversion.audio.decoding import AUDIO_SUFFIXES
 from inversion.core.errors import InversionError
+from inversion.core.files import PathLike
+from inversion.corpora.folders import SPLITS, composed, nearest_speaker_folder, sorts_by_type, speaker_name
+from inversion.corpora.labels.files import LABEL_SUFFIXES
+from inversion.corpora.options import ImportOptions
 from inversion.corpora.quality import Quality
 
-AUDIO = (".wav", *sorted(AUDIO_SUFFIXES - {".wav"}))
-TEXTGRID = (".textgrid",)
-SPLITS = ("train", "test")
-# Folders that sort one speaker's files, and so do not name a speaker.
-_SORTING_FOLDERS = {*SPLITS, "dev", "val", "valid", "data", "mat", "wav", "wavs", "audio", "ema", "csv", "lab"}
-_SORTING_FOLDERS |= {"textgrid", "textgrids", "labels"}
+_LOSSLESS = (".wav", ".flac")
+AUDIO = (*_LOSSLESS, *sorted(AUDIO_SUFFIXES - set(_LOSSLESS)))  # in order of preference
+# DeepLabCut adds its network's name to the video's.
+_TRACKER_NAME = re.compile(r"(?<=.)(DLC|DeepCut)_.*shuffle\d+.*")
 
 
 @dataclass
@@ -28,8 +29,21 @@ class Item:
     name: str
     audio: Path | None = None
     labels: Path | None = None
-    text: str = ""  # empty: the words, once they are read
+    text: str = ""  # empty until it is known
     split: str = ""
+    speaker_source: str = ""  # what told the speaker, for the account; empty while it is a guess
+    text_source: str = "file names"
+    home: Path | None = None  # the speaker's folder
+    options: ImportOptions = field(default_factory=ImportOptions)
+
+    @property
+    def stem(self) -> str:
+        """The name that the recording's files share."""
+        return shared_stem(self.path)
+
+    def name_speaker(self, speaker: str) -> None:
+        """For a format whose own way of naming files tells the speaker."""
+        self.speaker, self.speaker_source = speaker, "the corpus's own names"
 
 
 @dataclass
@@ -39,9 +53,12 @@ class Listing:
     source: Path
     files: list[Path]
     quality: Quality
+    options: ImportOptions = field(default_factory=ImportOptions)
+    bite_planes: list[Path] = field(default_factory=list)
     _claimed: set[Path] = field(default_factory=set)
 
     def __post_init__(self) -> None:
+        self.root = self.source if self.source.is_dir() else self.source.parent
         self._by_stem: dict[str, dict[Path, list[Path]]] = {}  # then by folder
         for path in self.files:
             self._by_stem.setdefault(_key(path), {}).setdefault(path.parent, []).append(path)
@@ -49,23 +66,48 @@ class Listing:
     def items(
         self,
         suffixes: Sequence[str],
-        labels: Sequence[str] = TEXTGRID,
+        labels: Sequence[str] = LABEL_SUFFIXES,
         needs_audio: bool = True,
         anywhere: bool = False,
+        accepts: Callable[[Path], bool] = bool,
     ) -> list[Item]:
         """A recording for each file of these types. Its other files are its speaker's, or with `anywhere`, anyone's."""
         items = []
         for path in self.files:
-            if path.suffix.lower() not in suffixes or path in self._claimed:
+            if path.suffix.lower() not in suffixes or path in self._claimed or not accepts(path):
                 continue
             self._claimed.add(path)
             audio = self.partner(path, AUDIO, anywhere)
             label_file = self.partner(path, labels, anywhere)
             if needs_audio and not audio:
-                self.quality.skip(path, "no audio file has its name")
+                folders = sorted({other.parent.name for other in self._namesakes(path, AUDIO, anywhere)})
+                doubt = f"audio files in {' and '.join(folders)} have its name; keep one of those folders"
+                self.quality.skip(path, doubt if folders else "no audio file has its name")
             else:
-                items.append(Item(path, speaker_of(path), _composed(path.stem), audio, label_file))
+                items.append(Item(path, speaker_of(path), shared_stem(path), audio, label_file, options=self.options))
         return items
+
+    def set_aside_files(self, given: Iterable[PathLike]) -> None:
+        """Claim these files, such as a table of texts, if they lie under the source."""
+        for file in given:
+            self._claimed.update(self._same_files(Path(file)))
+
+    def set_aside_bite_planes(self, suffixes: Sequence[str]) -> None:
+        """Claim the recordings that --bite-plane names, which hold no speech. `suffixes` are in order of preference."""
+        given = Path(self.options.bite_plane)
+        named = re.compile(rf"(.+[_-])?{re.escape(_key(given))}")
+        if given.is_file():
+            self.bite_planes = [given]
+            for path in self._same_files(given):
+                self._claimed.update(self._by_stem[_key(path)][path.parent])
+                self.partner(path, AUDIO)
+            return
+        namesakes = [path for path in self.files if named.fullmatch(_key(path))]
+        self._claimed.update(namesakes)
+        usable = [path for path in namesakes if path.suffix.lower() in suffixes]
+        self.bite_planes = sorted(usable, key=lambda path: suffixes.index(path.suffix.lower()))
+        if not usable:
+            raise InversionError(f"--bite-plane {given}: no such file, and no recording of that name in {self.source}")
 
     def set_aside(self, pattern: str) -> None:
         """Claim the files with such names, which describe a speaker, unless audio shows them to be recordings."""
@@ -74,6 +116,7 @@ class Listing:
                 self._claimed.add(path)
 
     def report_unclaimed(self, lacking: str) -> None:
+        """Put the files that no recording used into the account."""
         for path in self.files:
             if path in self._claimed:
                 continue
@@ -85,49 +128,63 @@ class Listing:
                 self.quality.skip(path, f"no {lacking} has its name")
 
     def partner(self, path: Path, suffixes: Sequence[str], anywhere: bool = False) -> Path | None:
-        """Claim the file of one of these types that shares `path`'s name."""
-        namesakes = self._by_stem.get(_key(path), {})
-        beside = [other for other in namesakes.get(path.parent, []) if other.suffix.lower() in suffixes]
-        if not beside:
-            # Such as S1/wav/a.wav for S1/ema/a.csv, where that leaves no doubt.
-            beside = [
-                other
-                for folder, files in namesakes.items()
-                if all(other.suffix != path.suffix for other in files)
-                and (anywhere or _home(folder) == _home(path.parent))
-                for other in files
-                if other.suffix.lower() in suffixes
-            ]
-            if len(beside) != 1:
-                return None
-        partner = min(beside, key=lambda other: suffixes.index(other.suffix.lower()))
+        """Claim the file of one of these types that shares `path`'s name, unless several folders have one."""
+        namesakes = self._namesakes(path, suffixes, anywhere)
+        partner = min(namesakes, key=lambda other: suffixes.index(other.suffix.lower()), default=None)
+        if not partner or any(other.suffix == partner.suffix and other.parent != partner.parent for other in namesakes):
+            return None
         self._claimed.add(partner)
         return partner
 
+    def _same_files(self, given: Path) -> list[Path]:
+        namesakes = (path for files in self._by_stem.get(_key(given), {}).values() for path in files)
+        return [path for path in namesakes if os.path.realpath(path) == os.path.realpath(given)]
 
-def list_source(source: Path, quality: Quality) -> Listing:
+    def _namesakes(self, path: Path, suffixes: Sequence[str], anywhere: bool) -> list[Path]:
+        folders = self._by_stem.get(_key(path), {})
+        if beside := [other for other in folders.get(path.parent, []) if other.suffix.lower() in suffixes]:
+            return beside
+        # Such as S1/wav/a.wav for S1/ema/a.csv.
+        return [
+            other
+            for folder, files in folders.items()
+            if all(other.suffix != path.suffix for other in files)
+            and (anywhere or _place(folder) == _place(path.parent))
+            for other in files
+            if other.suffix.lower() in suffixes
+        ]
+
+
+def list_source(source: Path, quality: Quality, options: ImportOptions) -> Listing:
     """All files under a folder; for a file, those beside it with its name."""
     if source.is_dir():
-        files = list(_walk(source, quality))
-    elif source.is_file():
-        files = [path for path in source.parent.iterdir() if _key(path) == _key(source) and path.is_file()]
-    else:
+        return Listing(source, sorted(_walk(source, quality)), quality, options)
+    if not source.is_file():
         raise InversionError(f"{source}: no such file or folder")
-    return Listing(source, sorted(files), quality)
+    files = [path for path in source.parent.iterdir() if _key(path) == _key(source) and path.is_file()]
+    return Listing(source, sorted(files), quality, options)
 
 
 def speaker_of(path: Path) -> str:
-    folders = reversed(os.path.abspath(path).split(os.sep)[:-1])
-    return _composed(next(name for name in folders if name.lower() not in _SORTING_FOLDERS)) or "speaker"
+    """A first guess, from this file's path alone."""
+    return speaker_name(nearest_speaker_folder(path))
 
 
-def file_near(item: Item, names: Iterable[str]) -> Path | None:
-    """A file with one of these names, in either case, beside the recording or above it in its speaker's folder."""
+def shared_stem(path: Path) -> str:
+    """The name that a file shares with the other files of its recording."""
+    return composed(_TRACKER_NAME.sub("", path.stem) if path.suffix.lower() == ".csv" else path.stem)
+
+
+def file_near(item: Item, names: Iterable[str], top: Path | None = None) -> Path | None:
+    """A file with one of these names, in either case, beside the recording or above it: up to its speaker's folder,
+    or up to `top` if that is higher."""
     wanted = [name.lower() for name in names]
+    limits = [nearest_speaker_folder(item.path), *(Path(os.path.abspath(one)) for one in (item.home, top) if one)]
     for folder in Path(os.path.abspath(item.path)).parents:
-        present = {path.name.lower(): path for path in folder.iterdir()}
-        found = next((present[name] for name in wanted if name in present), None)
-        if found or folder.name.lower() not in _SORTING_FOLDERS:
+        if not any(folder.is_relative_to(limit) for limit in limits):
+            break
+        present = {path.name.lower(): path for path in folder.glob("*")}
+        if found := next((present[name] for name in wanted if name in present), None):
             return found
     return None
 
@@ -146,19 +203,6 @@ def assign_folder_splits(items: Sequence[Item], source: Path) -> None:
                 item.split = item.split or "train"
 
 
-def prompt_of(item: Item) -> str:
-    """A name's trailing number, or else the name without its speaker: the same for all who read one prompt."""
-    stem = _composed(item.path.stem).lower()
-    stem = re.sub(rf"^{re.escape(item.speaker.lower())}[_ -]+(?=.)", "", stem)
-    number = re.search(r"\d+$", stem)
-    return str(int(number[0])) if number else stem
-
-
-def plain_words(words: Iterable[str]) -> str:
-    """Lower case and without punctuation, so that one text has one spelling."""
-    return " ".join(re.findall(r"\w+(?:'\w+)*", _composed(" ".join(words)).lower()))
-
-
 def _walk(root: Path, quality: Quality) -> Iterator[Path]:
     visited = set()
     for folder, subfolders, names in os.walk(
@@ -175,14 +219,9 @@ def _is_hidden(name: str) -> bool:
     return name.startswith((".", "~$")) or name == "__MACOSX"
 
 
-def _home(folder: Path) -> list[str]:
-    return [part for part in folder.parts if part.lower() not in _SORTING_FOLDERS - set(SPLITS)]
+def _place(folder: Path) -> list[str]:
+    return [part for part in folder.parts if not sorts_by_type(part)]
 
 
 def _key(path: Path) -> str:
-    return _composed(path.stem).casefold()
-
-
-def _composed(name: str) -> str:
-    """One spelling for accents, which macOS stores apart from their letters. Undecodable bytes become '?'."""
-    return unicodedata.normalize("NFC", name).encode(errors="replace").decode()
+    return shared_stem(path).casefold()

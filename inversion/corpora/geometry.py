@@ -2,13 +2,14 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from jaxtyping import Complex, Float
 
 from inversion.core.channels import TRACT_VARIABLES, TV_NAMES, Channel
 from inversion.core.errors import InversionError
+from inversion.corpora.options import Convention
 from inversion.corpora.sensors import BODY_NAMES, LOWER_LIP, TIP_NAMES, UPPER_LIP, VELUM
 from inversion.corpora.wall import (
     PerPoint,
@@ -20,7 +21,6 @@ from inversion.corpora.wall import (
     front_to_back,
 )
 
-Convention = Literal["tada", "maryland"]
 CHANNELS: dict[str, dict[str, Channel]] = {
     "tada": {channel.name: channel for channel in TRACT_VARIABLES},
     "maryland": {

@@ -48,7 +48,8 @@ def without_codes(values: Columns) -> Columns:
     if values.shape[1] > 1:
         values[(values == 0).all(axis=1)] = np.nan  # an unplugged sensor, or padding
     for column in values.T:
-        coded = np.isin(column.astype(np.float32), _CODES)
+        coded = np.abs(column) >= np.abs(_CODES).min()
+        coded[coded] = np.isin(column[coded].astype(np.float32), _CODES)
         ordinary = column[~coded & np.isfinite(column)]
         if coded.any() and len(ordinary):
             # A formant may really be 999 Hz. A code lies far from the channel's other values.

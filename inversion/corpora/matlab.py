@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import scipy.io
+from jaxtyping import Float
 
 from inversion.core.errors import InversionError
 
@@ -12,12 +13,15 @@ _LOWEST_AUDIO_RATE = 4000
 
 
 class Signal(NamedTuple):
+    """One element of the struct array."""
+
     rate: float
-    values: np.ndarray
+    values: Float[np.ndarray, "*shape"]
     fields: dict[str, Any]  # the whole struct
 
 
 def read_variables(path: Path) -> dict[str, Any]:
+    """By name, with structs as dictionaries."""
     try:
         with path.open("rb") as file:
             variables = scipy.io.loadmat(file, simplify_cells=True)
@@ -34,7 +38,7 @@ def structs(value: Any) -> list[dict[str, Any]]:
     return [element for element in elements if isinstance(element, dict)]
 
 
-def numbers(value: Any, what: str, path: Path) -> np.ndarray:
+def numbers(value: Any, what: str, path: Path) -> Float[np.ndarray, "*shape"]:
     """As floats: MATLAB stores whole numbers as bytes."""
     try:
         return np.asarray(value, float)
@@ -43,6 +47,7 @@ def numbers(value: Any, what: str, path: Path) -> np.ndarray:
 
 
 def sample_rate(value: Any, what: str, path: Path) -> float:
+    """One positive number; `what` is its name in messages."""
     rate = numbers(value, what, path)
     if rate.size != 1 or not 0 < rate.item() < np.inf:
         raise InversionError(f"{path}: {what} is not a sample rate")

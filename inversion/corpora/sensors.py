@@ -8,6 +8,8 @@ from inversion.core.channels import Channel, coordinate_channel
 UPPER_LIP, LOWER_LIP, VELUM = "UL", "LL", "V"
 TIP_NAMES = ("TT", "T1")
 BODY_NAMES = ("T2", "T3", "T4", "TBL", "TF", "TM", "TB", "TD", "TR")
+# Each of these is enough for a tract variable.
+CONSTRICTING_SENSORS = [{UPPER_LIP, LOWER_LIP}, *({name} for name in (*TIP_NAMES, *BODY_NAMES, VELUM))]
 _COORDINATE = re.compile(r"(.+)_[xyz]")
 
 

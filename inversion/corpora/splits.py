@@ -35,6 +35,8 @@ class SplitRule:
 
 
 class Split(NamedTuple):
+    """One corpus's three parts, and what they do not share."""
+
     train: list[Entry]
     validation: list[Entry]
     test: list[Entry]
@@ -42,6 +44,7 @@ class Split(NamedTuple):
 
 
 def text_of(entry: Entry) -> str:
+    """The text in one spelling. An utterance without one shares it with no other."""
     return " ".join(re.findall(r"[\w']+", entry.text.casefold())) or entry.name
 
 
@@ -53,15 +56,7 @@ def split_corpora(corpora: Sequence[Corpus], rule: SplitRule) -> list[Split]:
     listed = _read_listing(Path(rule.listing), everyone) if rule.listing else None
     splits = [_split(corpus.entries, rule, listed, alone=len(corpora) == 1) for corpus in corpora]
     for held in splits:
-        splits = [
-            own._replace(
-                train=_apart(own.train, held.validation + held.test, by),
-                validation=_apart(own.validation, held.test, by),
-            )
-            for own in splits
-            # Speakers' names mean nothing across corpora, so there only texts and audio are compared.
-            for by in ["text" if own.by in ("text", "both") else "audio"]
-        ]
+        splits = [_without(own, held) for own in splits]
     for part in PARTS[:2]:
         if not any(getattr(split, part) for split in splits):
             raise InversionError(
@@ -69,6 +64,13 @@ def split_corpora(corpora: Sequence[Corpus], rule: SplitRule) -> list[Split]:
                 f"({len({text_of(e) for e in everyone})} texts, {len({e.speaker for e in everyone})} speakers)"
             )
     return splits
+
+
+def _without(own: Split, held: Split) -> Split:
+    # Speakers' names mean nothing across corpora, so there only texts and audio are compared.
+    by = "text" if own.by in ("text", "both") else "audio"
+    train = _apart(own.train, held.validation + held.test, by)
+    return own._replace(train=train, validation=_apart(own.validation, held.test, by))
 
 
 def _split(entries: list[Entry], rule: SplitRule, listed: dict[str, str] | None, alone: bool) -> Split:

@@ -4,9 +4,11 @@ import csv
 import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
+from jaxtyping import Float
 
 from inversion.core.channels import TRACT_VARIABLES, TV_NAMES, Channel, coordinate_channel
 from inversion.core.errors import InversionError
@@ -39,12 +41,14 @@ _COORDINATE = re.compile(r"(.+?)[_ .-]([xyz])|(UL|LL|JAW|T[TBDMR1-4])([xyz])", r
 
 @dataclass(frozen=True)
 class TextTable:
+    """The cells under a header, column by column."""
+
     path: Path
     header: list[str]
     columns: list[Sequence[str]]
     line_numbers: list[int]
 
-    def numbers(self, column: int) -> np.ndarray:
+    def numbers(self, column: int) -> Float[np.ndarray, " rows"]:
         """A column as floats; blank cells are NaN."""
         cells = self.columns[column]
         try:
@@ -54,14 +58,20 @@ class TextTable:
         if None in values:
             raise InversionError(f"{self._place(column, values.index(None))} is not a number")
         with_comma = next((row for row, cell in enumerate(cells) if "," in cell), None)
-        if with_comma is not None and self._has_decimal_points():
+        if with_comma is not None and self._has_decimal_points:
             raise InversionError(
                 f"{self._place(column, with_comma)} has a comma, but other numbers have a point; "
                 "use one decimal mark and no thousands separator"
             )
         return np.array(values, float)
 
+    def column_named(self, *names: str) -> Sequence[str] | None:
+        """The cells under the first of these headings that the table has, in either case."""
+        headings = [heading.lower() for heading in self.header]
+        return next((self.columns[headings.index(name)] for name in names if name in headings), None)
+
     def is_text(self, column: int) -> bool:
+        """Whether a column has words and no numbers."""
         filled = (cell for cell in self.columns[column] if cell.strip().lower() not in _BLANKS)
         first = next(filled, None)
         # A leading digit means a number in a form we do not read, which must be reported.
@@ -69,6 +79,7 @@ class TextTable:
             _number(cell) is None and not re.match(r"\W*\d", cell) for cell in (first, *filled)
         )
 
+    @cached_property
     def _has_decimal_points(self) -> bool:
         return any("." in cell and _number(cell) is not None for cells in self.columns for cell in cells)
 
@@ -79,9 +90,13 @@ class TextTable:
 
 
 def read_tracks(path: PathLike) -> Tracks:
-    """A table with a time column and named channels. Columns of text and row counters are not channels."""
-    path = Path(path)
-    table = read_table(path, _is_time, "time column (time_s or time_ms)")
+    """A table with a time column and named channels, as written: nothing is masked but empty cells."""
+    return parse_tracks(Path(path), read_text(Path(path)).splitlines())
+
+
+def parse_tracks(path: Path, lines: list[str]) -> Tracks:
+    """`read_tracks` for the lines of a file. Columns of text and row counters are not channels."""
+    table = _find_table(path, lines, _is_time, "time column (time_s or time_ms)")
     clock, *other_clocks = (column for column, heading in enumerate(table.header) if _is_time(heading))
     found: dict[str, tuple[Channel, np.ndarray]] = {}
     for column, heading in enumerate(table.header):
@@ -100,23 +115,35 @@ def read_tracks(path: PathLike) -> Tracks:
 
 def read_table(path: Path, is_key: Callable[[str], bool], key_description: str) -> TextTable:
     """The rows under the first line that has a heading for which `is_key` holds."""
+    return _find_table(path, read_text(path).splitlines(), is_key, key_description)
+
+
+def read_wide_rows(path: Path, least_columns: int) -> Float[np.ndarray, "rows columns"]:
+    """A table of numbers alone, from its first line that has so many of them. Any header is passed over."""
     lines = read_text(path).splitlines()
-    try:
-        for start, delimiter, header in _header_candidates(lines):
-            if sum(map(bool, header)) > 1 and any(map(is_key, header)):
-                return _read_rows(path, lines, start + 1, delimiter, header)
-    except csv.Error as error:
-        raise InversionError(f"{path}: not a readable table ({error})") from None
+    for start, delimiter, cells in _header_candidates(lines):
+        if sum(bool(cell) and _number(cell) is not None for cell in cells) >= least_columns:
+            width = max(column for column, cell in enumerate(cells, 1) if cell)
+            table = table_under(path, lines, start, delimiter, [str(column + 1) for column in range(width)])
+            return np.column_stack([table.numbers(column) for column in range(width)])
+    raise InversionError(f"{path}: found no line of {least_columns} or more numbers")
+
+
+def _find_table(path: Path, lines: list[str], is_key: Callable[[str], bool], key_description: str) -> TextTable:
+    for start, delimiter, header in _header_candidates(lines):
+        if sum(map(bool, header)) > 1 and any(map(is_key, header)):
+            return table_under(path, lines, start + 1, delimiter, header)
     raise InversionError(f"{path}: found no header line that names a {key_description} and at least one more")
 
 
-def read_numbers(path: Path, columns: int) -> np.ndarray:
+def read_numbers(path: Path, columns: int) -> Float[np.ndarray, "rows columns"]:
     """Rows of `columns` numbers with white space between them and no header."""
     lines = read_text(path).strip("\x1a").splitlines()  # DOS ends its files with Ctrl-Z
     return parse_numbers(lines, columns, path)
 
 
-def parse_numbers(lines: Sequence[str], columns: int, source: object) -> np.ndarray:
+def parse_numbers(lines: Sequence[str], columns: int, source: object) -> Float[np.ndarray, "rows columns"]:
+    """`read_numbers` for lines of text; `source` is what messages call them."""
     if not any(line.strip() for line in lines):
         raise InversionError(f"{source}: there are no rows of data")
     try:
@@ -138,20 +165,25 @@ def _header_candidates(lines: list[str]) -> Iterator[tuple[int, str, list[str]]]
         for index, line in enumerate(lines[:_HEADER_SEARCH_LINES]):
             delimiter = next((mark for mark in _DELIMITERS if mark in line.strip()), None)
             if delimiter and delimiter in delimiters:
-                yield index, delimiter, [cell.strip() for cell in _split(line.lstrip("# "), delimiter)]
+                yield index, delimiter, [cell.strip() for cell in split_row(line.lstrip("# "), delimiter)]
 
 
-def _split(line: str, delimiter: str) -> list[str]:
-    return next(csv.reader([line.strip(" ")], delimiter=delimiter, skipinitialspace=True))
+def split_row(line: str, delimiter: str) -> list[str]:
+    """A line's cells, without their quotes."""
+    try:
+        return next(csv.reader([line.strip(" ")], delimiter=delimiter, skipinitialspace=True))
+    except csv.Error:  # a cell of over 128 kB, which is in no table
+        return [line]
 
 
-def _read_rows(path: Path, lines: list[str], start: int, delimiter: str, header: list[str]) -> TextTable:
+def table_under(path: Path, lines: list[str], start: int, delimiter: str, header: list[str]) -> TextTable:
+    """The rows from line index `start` on, without empty ones, comments or a row of units."""
     width = max(column for column, heading in enumerate(header, 1) if heading)
     rows, line_numbers = [], []
     for number, line in enumerate(lines[start:], start + 1):
         if not line.strip(f'{delimiter} \t"\x1a') or line.startswith("# "):
             continue
-        cells = _split(line, delimiter)
+        cells = split_row(line, delimiter)
         if len(cells) < width or "".join(cells[width:]).strip():
             raise InversionError(f"{path}: line {number} has {len(cells)} cells, but the header names {width}")
         rows.append(cells[:width])
@@ -199,7 +231,7 @@ def _is_time(heading: str) -> bool:
     return _time_unit(heading) is not None
 
 
-def _seconds(table: TextTable, column: int) -> np.ndarray:
+def _seconds(table: TextTable, column: int) -> Float[np.ndarray, " rows"]:
     heading, stamps = table.header[column], table.numbers(column)
     unit = _time_unit(heading)
     if unit and unit not in _SECONDS:

@@ -4,16 +4,20 @@ import re
 from pathlib import Path
 
 import numpy as np
+from jaxtyping import Float
 
 from inversion.core.errors import InversionError
+from inversion.core.files import read_bytes
 from inversion.corpora.clocks import clocked_tracks
-from inversion.corpora.discovery import Item, Listing, file_near, prompt_of
+from inversion.corpora.discovery import Item, Listing, file_near
 from inversion.corpora.geometry import Traces
-from inversion.corpora.labels.files import LABEL_SUFFIXES
 from inversion.corpora.recording import PALATE_TABLES, Reader, Recording, palate_table
 from inversion.corpora.sensors import midsagittal_channels
 from inversion.corpora.tables import parse_numbers, read_numbers
 from inversion.corpora.wall import as_points
+
+_Times = Float[np.ndarray, " frames"]
+_Values = Float[np.ndarray, "frames channels"]
 
 # Per corpus: the suffixes of the backward and upward axes, and millimetres per stored unit.
 _LAYOUTS = {"MOCHA-TIMIT": ("_x", "_y", 0.01), "mngu0": ("_py", "_pz", 10.0)}
@@ -23,25 +27,23 @@ _MOCHA_ORDER = (
     *("ui_x", "li_x", "ul_x", "ll_x", "tt_x", "ui_y", "li_y", "ul_y", "ll_y", "tt_y"),
     *("tb_x", "td_x", "v_x", "*", "bn_x", "tb_y", "td_y", "v_y", "*", "bn_y"),
 )
-_NAME = re.compile(r"([fm][a-z]{3}\d|mngu0(?:_s\d)?)_\d+[a-z]?", re.I)
+_NAME = re.compile(r"([fm][a-z]{3}\d|mngu0(?:_s\d)?)_(\d+)[a-z]?", re.I)
 _HEADER_END = re.compile(rb"EST_Header_End[ \r]*\n")
 
 
 def find(listing: Listing) -> list[Item]:
-    # mngu0 keeps tracks, audio and labels in separate trees.
-    items = listing.items([".ema"], LABEL_SUFFIXES, anywhere=True)
+    """One item for each track. mngu0 keeps tracks, audio and labels in separate trees."""
+    items = listing.items([".ema"], anywhere=True)
     for item in items:
         if match := _NAME.fullmatch(item.name):
-            item.speaker = match[1].lower()
-        item.text = prompt_of(item)
+            item.name_speaker(match[1].lower())
+            item.text = str(int(match[2]))
     return items
 
 
 def read(item: Item) -> Recording:
-    try:
-        content = item.path.read_bytes()
-    except OSError as error:
-        raise InversionError(f"{item.path}: {error.strerror}") from None
+    """The coils' midsagittal coordinates, without the reference coils."""
+    content = read_bytes(item.path)
     warnings = []
     if content.lstrip().startswith(b"EST_File"):
         names, times, values = _parse_track(content, item.path)
@@ -59,7 +61,7 @@ def traces(item: Item) -> Traces:
     return Traces(as_points(read_numbers(path, 2) * [-1, 1])) if path else palate_table(item)
 
 
-def _parse_track(content: bytes, path: Path) -> tuple[list[str], np.ndarray, np.ndarray]:
+def _parse_track(content: bytes, path: Path) -> tuple[list[str], _Times, _Values]:
     """Channel names, times and values, with NaN where the presence flag is off."""
     head, *body = _HEADER_END.split(content, maxsplit=1)
     if not body:
@@ -86,7 +88,7 @@ def _parse_track(content: bytes, path: Path) -> tuple[list[str], np.ndarray, np.
     return [header.get(f"Channel_{index}", "*") for index in range(channels)], rows[:, 0], values
 
 
-def _parse_bare_rows(content: bytes, path: Path) -> tuple[list[str], np.ndarray, np.ndarray]:
+def _parse_bare_rows(content: bytes, path: Path) -> tuple[list[str], _Times, _Values]:
     """MOCHA-TIMIT as the Speech Tools print it. The coil on the upper incisor, at the origin, confirms the order."""
     try:
         rows = parse_numbers(content.decode("latin-1").splitlines(), 2 + len(_MOCHA_ORDER), path)
@@ -99,7 +101,7 @@ def _parse_bare_rows(content: bytes, path: Path) -> tuple[list[str], np.ndarray,
     return list(_MOCHA_ORDER), rows[:, 0], values
 
 
-def _midsagittal(names: list[str], values: np.ndarray, path: Path) -> tuple[list[str], np.ndarray]:
+def _midsagittal(names: list[str], values: _Values, path: Path) -> tuple[list[str], _Values]:
     names = [name.lower() for name in names]
     for backward, upward, scale in _LAYOUTS.values():
         coils = [name.removesuffix(backward) for name in names if name.endswith(backward) and name[0] != "*"]

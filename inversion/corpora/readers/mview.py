@@ -6,47 +6,79 @@ from typing import Any
 
 import numpy as np
 
-from inversion.audio.decoding import conform_audio
+from inversion.audio.decoding import Sound
 from inversion.core.errors import InversionError
 from inversion.core.tracks import Tracks
 from inversion.core.utterance import Interval
 from inversion.corpora import matlab
-from inversion.corpora.discovery import Item, Listing, plain_words
+from inversion.corpora.discovery import Item, Listing
+from inversion.corpora.labels.files import LABEL_SUFFIXES
+from inversion.corpora.prompts import plain_words
 from inversion.corpora.recording import Reader, Recording
 from inversion.corpora.sensors import LOWER_LIP, UPPER_LIP, midsagittal_channels
+from inversion.corpora.sentences import SENTENCE, read_transcription
 
 _HPRC_NAME = re.compile(r"([FM]\d\d)_B\d+_S\d+_R\d+_\w+", re.I)
 _USC_NAME = re.compile(r"usctimit_ema_([fm]\d+)_(\d+_\d+)", re.I)
+_USC_SENTENCES = 5  # in a file
+_TRANSCRIPTION = ".trans"
 _MISSING = 999.0  # mm; XRMB's flag of a million micrometres survives conversion as 1000
 
 
 def find(listing: Listing) -> list[Item]:
-    items = listing.items([".mat"], needs_audio=False)
+    """One item for each `.mat` file."""
+    items = listing.items([".mat"], (_TRANSCRIPTION, *LABEL_SUFFIXES), needs_audio=False)
     for item in items:
         if match := _HPRC_NAME.fullmatch(item.name) or _USC_NAME.fullmatch(item.name):
-            item.speaker = match[1].upper()
-        if match := _USC_NAME.fullmatch(item.name):
-            item.text = match[2]
+            item.name_speaker(match[1].upper())
+    usc = [(item, match) for item in items if (match := _USC_NAME.fullmatch(item.name))]
+    uncut = [item for item, _ in usc if not _is_transcribed(item)]
+    # A file that cannot be cut must still meet the others' sentences, so then all go by their file's five.
+    for item, match in usc if uncut else []:
+        item.text = match[2]
+    for speaker in dict.fromkeys(item.speaker for item in uncut):
+        listing.quality.warn(
+            speaker, "without its .trans, a file is not cut into sentences, and one that spans two files may leak"
+        )
     return items
 
 
 def read(item: Item) -> Recording:
+    """The sensors' midsagittal coordinates, with the audio and the labels that the file holds."""
     signals = matlab.named_signals(matlab.read_variables(item.path), item.path)
     if "PRO" in signals and "TBCD" in signals:
         raise InversionError(f"{item.path}: this is synthetic TADA output; use `import tada`")
     sound = matlab.audio_signal(signals)
     recording = Recording(item, _sensor_tracks([pair for pair in signals.items() if pair[1] is not sound], item.path))
     if sound:
-        recording.audio = conform_audio(sound.values, sound.rate, str(item.path))
-        if isinstance(sentence := sound.fields.get("SENTENCE"), str):
-            recording.text = plain_words([sentence])
+        recording.add_audio(Sound(sound.values, sound.rate, channel=item.options.channel, name=str(item.path)))
+        # The prompt, and not the words: a misreading is still the same text.
+        if isinstance(sentence := sound.fields.get("SENTENCE"), str) and not item.text:
+            item.text, item.text_source = plain_words([sentence]), "the words"
         for tier, name in (("word", "WORDS"), ("phone", "PHONES")):
             try:
                 if intervals := [_interval(entry) for entry in matlab.structs(sound.fields.get(name))]:
                     recording.labels[tier] = intervals
             except (KeyError, TypeError, ValueError):
                 recording.warnings.append(f"kept without its {name}, which are not pairs of LABEL and OFFS")
-    return recording.add_labels()
+    return _add_sentences(recording) if _is_transcribed(item) else recording.add_labels()
+
+
+def _is_transcribed(item: Item) -> bool:
+    return bool(item.labels and item.labels.suffix.lower() == _TRANSCRIPTION)
+
+
+def _add_sentences(recording: Recording) -> Recording:
+    """A bad transcription stops the file: uncut, it would share sentences with the other speakers' utterances."""
+    item = recording.item
+    assert item.labels
+    recording.labels |= read_transcription(item.labels)
+    for sentence in recording.labels[SENTENCE]:
+        first = (int(sentence.text) - 1) // _USC_SENTENCES * _USC_SENTENCES + 1
+        its_file = f"{first:03d}_{first + _USC_SENTENCES - 1:03d}"
+        recording.sentences.append(sentence._replace(text=its_file if item.text else sentence.text))
+    item.text_source = "the .trans files"
+    return recording
 
 
 def _interval(entry: dict[str, Any]) -> Interval:
@@ -82,4 +114,4 @@ def _vertical_column(sensors: dict[str, matlab.Signal]) -> int:
     return 2 if max(signal.values.shape[1] for signal in sensors.values()) > 3 else 1
 
 
-READER = Reader(find, read, "mview .mat file")
+READER = Reader(find, read, "mview .mat file", holds_words=True)

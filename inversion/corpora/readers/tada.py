@@ -5,17 +5,18 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import soundfile
+from jaxtyping import Float
 
-from inversion.audio.decoding import conform_audio, read_audio
+from inversion.audio.decoding import Sound
+from inversion.audio.media import MediaFile
 from inversion.core.channels import TRACT_VARIABLES, TV_NAMES
 from inversion.core.errors import InversionError
 from inversion.core.tracks import Tracks
 from inversion.core.utterance import Interval, Labels
 from inversion.corpora import matlab
-from inversion.corpora.discovery import AUDIO, Item, Listing, plain_words
+from inversion.corpora.discovery import AUDIO, Item, Listing
 from inversion.corpora.masking import runs
-from inversion.corpora.recording import Reader, Recording
+from inversion.corpora.recording import Reader, Recording, read_sound
 
 _NAMES = tuple("PRO" if name == "LP" else name for name in TV_NAMES)
 _STATE_ROWS = [1, 0, 8, 7, 3, 2, 5, 6]
@@ -25,11 +26,11 @@ _TRAJECTORY_SUFFIX = re.compile(r"(_traj)?(_mv)?$", re.I)
 
 
 def find(listing: Listing) -> list[Item]:
+    """One item for each utterance, from its trajectory file where there is one."""
     items: dict[tuple[Path, str], Item] = {}
     # Longer names first: batch mode saves one utterance as both NAME_mv.mat and NAME.mat.
     for item in sorted(listing.items([".mat"], needs_audio=False), key=lambda item: -len(item.name)):
         item.name = _TRAJECTORY_SUFFIX.sub("", item.name, count=1) or item.name
-        item.text = plain_words(item.name.split("_"))
         first = items.setdefault((item.path.parent, item.name), item)
         if first is not item:
             listing.quality.skip(item.path, "the same utterance was read from its trajectory file")
@@ -39,6 +40,7 @@ def find(listing: Listing) -> list[Item]:
 
 
 def read(item: Item) -> Recording:
+    """The eight tract variables, the gestures, and the audio on their clock."""
     variables = matlab.read_variables(item.path)
     states = [state for value in variables.values() for state in matlab.structs(value) if "TV" in state]
     labels: Labels = {}
@@ -48,19 +50,18 @@ def read(item: Item) -> Recording:
         signals = matlab.named_signals(variables, item.path)
         tracks, sound = _from_signals(signals, item.path), matlab.audio_signal(signals)
         labels = _gestures(signals)
-    if sound:
-        audio = _aligned_audio(sound.values, sound.rate, tracks, item.path)
-    else:
-        audio = _aligned_audio(*_native_samples(item), tracks, item.path)
-    return Recording(item, tracks, audio, labels).add_labels()
+    audio = _aligned(sound.values, sound.rate, tracks, item) if sound else _separate_audio(item, tracks)
+    return Recording(item, tracks, labels=labels).add_audio(audio).add_labels()
 
 
-def _native_samples(item: Item) -> tuple[np.ndarray, float]:
-    """The audio file's samples before resampling, which would hide the buzz synthesiser's blocks."""
-    if not item.audio:
-        raise InversionError(f"{item.path}: it holds no audio, and no audio file has its name")
-    read_audio(item.audio)  # for its checks
-    return soundfile.read(item.audio)
+def _separate_audio(item: Item, tracks: Tracks) -> Sound:
+    """The buzz synthesiser's blocks show only in the samples before resampling."""
+    sound = read_sound(item)
+    assert item.audio
+    pieces = list(MediaFile(item.audio).pieces())
+    if not pieces or any(piece.rate != _BUZZ_RATE or len(piece.samples) > 1 for piece in pieces):
+        return sound
+    return _aligned(np.concatenate([piece.samples[0] for piece in pieces]), _BUZZ_RATE, tracks, item)
 
 
 def _from_signals(signals: dict[str, matlab.Signal], path: Path) -> Tracks:
@@ -83,12 +84,12 @@ def _from_state(state: dict[str, Any], path: Path) -> tuple[Tracks, matlab.Signa
     return Tracks(TRACT_VARIABLES, rows[_STATE_ROWS].T, _STATE_RATE), sound
 
 
-def _aligned_audio(samples: np.ndarray, rate: float, tracks: Tracks, path: Path) -> np.ndarray:
+def _aligned(samples: Float[np.ndarray, " samples"], rate: float, tracks: Tracks, item: Item) -> Sound:
     """TADA's buzz synthesiser makes 101 samples per 10 ms, sometimes after one spare block: 1% too many."""
     frames = round(100 * len(tracks.values) / tracks.rate)
     if rate == _BUZZ_RATE and len(samples) in (frames * _BUZZ_BLOCK, (frames + 1) * _BUZZ_BLOCK):
         samples, rate = samples[-frames * _BUZZ_BLOCK :], 100 * _BUZZ_BLOCK
-    return conform_audio(samples, rate, str(path))
+    return Sound(samples, rate, channel=item.options.channel, name=str(item.path))
 
 
 def _gestures(signals: dict[str, matlab.Signal]) -> Labels:

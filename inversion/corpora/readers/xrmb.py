@@ -4,6 +4,7 @@ import re
 from pathlib import Path
 
 import numpy as np
+from jaxtyping import Float
 
 from inversion.core.errors import InversionError
 from inversion.corpora import matlab
@@ -14,7 +15,7 @@ from inversion.corpora.readers import mview
 from inversion.corpora.recording import Reader, Recording
 from inversion.corpora.sensors import midsagittal_channels
 from inversion.corpora.tables import read_numbers
-from inversion.corpora.wall import as_points
+from inversion.corpora.wall import Points, as_points
 
 PELLETS = ("UL", "LL", "T1", "T2", "T3", "T4", "MNI", "MNM")
 MISSING = 1_000_000
@@ -25,6 +26,7 @@ _SPEAKER = re.compile(r"JW\d+", re.I)
 
 
 def find(listing: Listing) -> list[Item]:
+    """One item for each record, from its .txy file where there is one."""
     native = [_identified(item) for item in listing.items([".txy"])]
     known = {(item.speaker, item.name) for item in native}
     converted = []
@@ -37,6 +39,7 @@ def find(listing: Listing) -> list[Item]:
 
 
 def read(item: Item) -> Recording:
+    """The eight pellets in mm."""
     if item.path.suffix.lower() == ".mat":
         return mview.read(item)
     rows = read_numbers(item.path, 1 + 2 * len(PELLETS))
@@ -46,7 +49,8 @@ def read(item: Item) -> Recording:
 
 
 def traces(item: Item) -> Traces:
-    found: list[np.ndarray | None] = []
+    """The speaker's palate and pharyngeal wall."""
+    found: list[Points | None] = []
     for native, converted in (("pal", "pal"), ("pha", "phar")):
         if path := file_near(item, [f"{native}.dat", f"{item.speaker}_{native}.dat"]):
             found.append(_trace(read_numbers(path, 2) / 1000, path))
@@ -60,12 +64,12 @@ def _identified(item: Item) -> Item:
         item.speaker = match["speaker"] or item.speaker
         item.name, item.text = match["name"].lower(), match["task"].lower()
     if _SPEAKER.fullmatch(item.speaker):
-        item.speaker = item.speaker.upper()
+        item.name_speaker(item.speaker.upper())
         item.split = "test" if item.speaker in TEST_SPEAKERS else "train"
     return item
 
 
-def _converted_trace(item: Item, name: str) -> np.ndarray | None:
+def _converted_trace(item: Item, name: str) -> Points | None:
     """A variable, or a field of the first struct, in the record's own file or in a file named for it."""
     path = file_near(item, [f"{name}.mat", f"{item.speaker}_{name}.mat"]) or item.path
     if path.suffix.lower() != ".mat":
@@ -78,7 +82,7 @@ def _converted_trace(item: Item, name: str) -> np.ndarray | None:
     return None
 
 
-def _trace(rows: np.ndarray, path: Path) -> np.ndarray:
+def _trace(rows: Float[np.ndarray, "points 2"], path: Path) -> Points:
     if rows.ndim != 2 or rows.shape[1] != 2 or len(rows) < 2 or not np.isfinite(rows).all():
         raise InversionError(f"{path}: a trace must be two or more rows of x and y")
     return as_points(rows)
