@@ -28,7 +28,7 @@ def ours(audio, times):
 
 
 def praat(audio, times):
-    pitch = parselmouth.Sound(audio.astype(float), SAMPLE_RATE).to_pitch(1 / FRAME_RATE, 50, 800)
+    pitch = parselmouth.Sound(audio.astype(float), SAMPLE_RATE).to_pitch(1 / FRAME_RATE)
     nearest = np.clip(np.rint((times - pitch.x1) / pitch.dx).astype(int), 0, pitch.nx - 1)
     return pitch.selected_array["frequency"][nearest]
 

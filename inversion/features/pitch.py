@@ -19,7 +19,7 @@ from inversion.features.periodicity import CUE_REACH, LONG_WINDOW, LOW_HOP, LOW_
 PITCH_WEIGHTS = Path(__file__).parents[1] / "models" / "pitch" / "network.safetensors"
 PITCH_FORMAT_VERSION = 1
 QUIETEST_DB = -120.0
-_REACH = CUE_REACH + NETWORK_REACH + 1  # hops on each side that bear on a frame; the last is the filter's
+_REACH = CUE_REACH + NETWORK_REACH + 2  # hops on each side that bear on a frame, with `_blend`'s and the filter's
 _SHORT_RUN, _LONG_RUN = 512, 2048  # frames; only these two shapes are compiled
 _FILTER_REACH = 48  # samples
 _LOUDNESS_HOPS = 4  # 40 ms holds two periods of the deepest voice
@@ -90,10 +90,10 @@ def read_pitch_weights(path: Path) -> PitchWeights:
 def _track_run(weights: PitchWeights, samples: Float[Array, " samples"]) -> Float[Array, "3 frames"]:
     cues, magnitudes = periodicity.pitch_cues(_decimate(samples))
     pitch_logits, voicing_logit = periodicity.pitch_logits(weights, cues)
-    f0_hz = _likeliest_pitch(pitch_logits)
+    voicing = jax.nn.sigmoid(_blend(voicing_logit))
+    f0_hz = _likeliest_pitch(_blend(pitch_logits))
     for _ in range(2):  # the second pass leaves the result to the spectrum, wherever in a step the first began
-        f0_hz = _refine(f0_hz, magnitudes[NETWORK_REACH:-NETWORK_REACH])
-    voicing = jax.nn.sigmoid(voicing_logit)
+        f0_hz = _refine(f0_hz, magnitudes[NETWORK_REACH + 1 : -NETWORK_REACH - 1])
     margin = _REACH - _LOUDNESS_HOPS // 2
     loudness_db = _decibels(samples.reshape(-1, HOP)[margin:-margin])
     return jnp.stack([jnp.where(voicing >= 0.5, f0_hz, 0), voicing, loudness_db])
@@ -113,6 +113,11 @@ def _low_pass() -> Float[np.ndarray, "samples low_hop"]:
     taps = np.sinc(offsets / factor) * np.kaiser(len(offsets), 4.5)
     column = np.pad(taps / taps.sum(), (0, HOP - 1))
     return np.stack([np.roll(column, factor * output) for output in range(LOW_HOP)], axis=1).astype(np.float32)
+
+
+def _blend(logits: Float[Array, "frames ..."]) -> Float[Array, "inner ..."]:
+    """Smoothing that leans 2.5 ms on the past: a laryngograph finds voicing to start and end that much later."""
+    return 0.3 * logits[:-2] + 0.65 * logits[1:-1] + 0.05 * logits[2:]
 
 
 def _likeliest_pitch(logits: Float[Array, "frames steps"]) -> Float[Array, " frames"]:
