@@ -18,7 +18,7 @@ from inversion.training.data import TapeShard
 from inversion.training.dataset import make_dataset
 from inversion.training.objective import Objective, trainable_weights
 from inversion.training.optimisers import MinibatchMuon
-from inversion.training.phones import PHONES, phone_classes
+from inversion.training.phones import PHONES, PhoneClasses
 
 
 def mapper(name, **changes):
@@ -128,7 +128,7 @@ def test_a_causal_tdnn_sees_exactly_its_look_ahead():
 
 def test_the_phone_loss_is_the_cross_entropy_of_the_labelled_frames():
     tier = [Interval(0, 0.1, "sp"), Interval(0.1, 0.2, "aa1"), Interval(0.2, 0.25, "%%"), Interval(0.3, 0.4, "M")]
-    phones = phone_classes(tier, np.arange(40) / 100 + 0.005)
+    phones = PhoneClasses(tier).at(np.arange(40) / 100 + 0.005)
     np.testing.assert_array_equal(phones, np.repeat([0, PHONES.index("AA"), -1, PHONES.index("M")], 10))
     settings = Settings.from_flat({"network": "tdnn", "hidden": (6,), "window": 3, "phone_loss": 0.5})
     random = np.random.default_rng(0)

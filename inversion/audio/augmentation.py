@@ -10,6 +10,8 @@ from inversion.core.clock import SAMPLE_RATE
 
 
 class Altered(NamedTuple):
+    """A copy of some audio, and how its clock runs."""
+
     audio: np.ndarray
     speed: float  # a second of this audio holds `speed` seconds of the original
     tempo: float  # by which the features should then be sped up, which leaves the spectrum alone
@@ -37,8 +39,11 @@ def alter(audio: np.ndarray, random: np.random.Generator, strength: float = 1.0)
     return Altered(fft.irfft(spectrum, size)[: len(audio)], speed, tempo / speed)
 
 
-def add_noise(audio: np.ndarray, random: np.random.Generator, decibels: float) -> np.ndarray:
-    """Steady noise of a random colour, `decibels` below the audio's mean power."""
+def add_noise(audio: np.ndarray, random: np.random.Generator, decibels: float, white: bool = False) -> np.ndarray:
+    """Steady noise, of a random colour unless it is `white`, `decibels` below the audio's mean power."""
+    if white:
+        deviation = np.sqrt(np.mean(np.square(audio))) * 10 ** (-decibels / 20)
+        return audio + np.float32(deviation) * random.standard_normal(len(audio), np.float32)
     spectrum = fft.rfft(audio, size := fft.next_fast_len(len(audio) + 2, real=True))
     noise = _noise(spectrum, fft.rfftfreq(size, 1 / SAMPLE_RATE), random, decibels)
     return audio + fft.irfft(noise, size)[: len(audio)]

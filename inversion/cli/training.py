@@ -34,6 +34,9 @@ def train(
         Path | None, _option("Lines of a speaker or utterance, then train, validation or test.")
     ] = None,
     each_speaker: Annotated[bool, _option("Leave one speaker out, a run for each.", "--leave-one-speaker-out")] = False,
+    noise: Annotated[
+        list[Path] | None, _option("Recordings, a folder or a pattern, to mix into adverse copies. Repeatable.")
+    ] = None,
     distributed: Annotated[
         bool, _option("Join the job's other processes; see docs/cluster.md.", "--distributed")
     ] = False,
@@ -49,7 +52,14 @@ def train(
 
     speakers = tuple(name.strip() for name in test_speakers.split(",") if name.strip())
     rule = SplitRule(split, test_share, validation_share, speakers, split_file)
-    options = {"split": rule, "parent": parent, "resume": resume, "overwrite": overwrite, **given_settings(settings)}
+    options = {
+        "split": rule,
+        "parent": parent,
+        "noise": noise or (),
+        "resume": resume,
+        "overwrite": overwrite,
+        **given_settings(settings),
+    }
     if (each_speaker or distributed) and not (corpora and out):
         raise InversionError("--leave-one-speaker-out and --distributed need a corpus and --out")
     if each_speaker and distributed:

@@ -25,6 +25,8 @@ class Estimate:
     warnings: tuple[str, ...] = ()
     extras: Tracks | None = None  # a shipped model's pitch, voicing, loudness and sensor coordinates
     snr_db: float | None = None  # the recording's signal-to-noise ratio, where it can be told
+    # The part of `deviation` that is the same in every frame: how far real mouths depart from the targets.
+    target_deviation: Float[np.ndarray, " channels"] | None = None
 
     @property
     def names(self) -> tuple[str, ...]:
@@ -45,6 +47,10 @@ class Estimate:
         """The lower and upper edge of the 90% interval."""
         half_width = np.float32(INTERVAL_DEVIATIONS) * self.deviation
         return self.smoothed - half_width, self.smoothed + half_width
+
+    def speech_variance(self) -> Float[np.ndarray, " channels"]:
+        """The mean variance of each channel's error, in speech if there is any."""
+        return np.mean((self.deviation[self.speech] if self.speech.any() else self.deviation) ** 2, axis=0)
 
     def __getitem__(self, name: str) -> Float[np.ndarray, " frames"]:
         """A smoothed channel, or one of the extras."""

@@ -80,6 +80,7 @@ class TrainingSettings(_CheckedSettings):
     row_steps: int = _setting(1, "Network steps in one row.", (1, 4096))
     augment: int = _setting(0, "Altered copies of each utterance.", (0, 200))
     augment_strength: float = _setting(1.0, "0.3 for one speaker's sessions, 1 for anyone.", (0, 2))
+    adverse_share: float = _setting(0.0, "The share of altered copies in babble, loud noise or a live room.", (0, 1))
     ensemble: int = _setting(1, "Networks to train and average.", (1, 32))
     seed: int = _setting(0, "Fixes the initial weights, the batches and the augmentation.", (0, 2**31 - 1))
 

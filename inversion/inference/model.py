@@ -121,12 +121,12 @@ class Model:
         if batch:
             yield from self._invert_batch(batch)
 
-    def phone_posteriors(self, audio: Audio, rate: float | None = None) -> Tracks:
+    def phone_posteriors(self, audio: Audio | Analysis, rate: float | None = None) -> Tracks:
         """Each phone's probability in each frame, from a model that was trained with a phone loss."""
         if PHONE_HEAD not in self.heads:
             raise InversionError("this model names no phones; train one with --phone-loss 0.3")
-        features = self.analyse(audio, rate).features
-        [logits] = self.ensemble.on_frames([features], self.front_end.hop, PHONE_HEAD)
+        analysis = audio if isinstance(audio, Analysis) else self.analyse(audio, rate)
+        [logits] = self.ensemble.on_frames([analysis.features], self.front_end.hop, PHONE_HEAD)
         odds = np.exp(logits - logits.max(axis=1, keepdims=True))
         channels = tuple(Channel(phone) for phone in self.heads[PHONE_HEAD])
         return Tracks(channels, odds / odds.sum(axis=1, keepdims=True), FRAME_RATE)
@@ -136,9 +136,17 @@ class Model:
         count = len(self.channels)
         raw = self.scaling.to_physical(outputs, speaker)
         smoothed = self.scaling.to_physical(posterior.mean, speaker)
-        deviation = self.scaling.deviation[:count] * posterior.deviation[:, :count]
+        deviation = self.scaling.deviation * self.noise.total_deviation(posterior, speech)
         extras = Tracks(self.extra_channels, smoothed[:, count:], FRAME_RATE) if self.extra_channels else None
-        return Estimate(self.channels, raw[:, :count], smoothed[:, :count], deviation, speech, extras=extras)
+        return Estimate(
+            self.channels,
+            raw[:, :count],
+            smoothed[:, :count],
+            deviation[:, :count],
+            speech,
+            extras=extras,
+            target_deviation=(self.scaling.deviation * self.noise.target_deviation)[:count],
+        )
 
     def _invert_batch(self, batch: list[tuple[_Tag, Analysis, str]]) -> Iterator[tuple[_Tag, Estimate]]:
         recordings = [analysis.features for _, analysis, _ in batch]

@@ -84,9 +84,10 @@ def read_model_fields(path: Path) -> dict[str, Any]:
 
 
 def _from_version_1(description: _Description, arrays: _Arrays) -> tuple[_Description, _Arrays]:
-    """Its networks had one output layer, for the channels."""
+    """Its networks had one output layer, for the channels, and its intervals took the targets to be true."""
     heads = {CHANNEL_HEAD: [channel["name"] for channel in description["channels"]]}
     renamed = {name.replace("/network.output.", f"/network.heads.{CHANNEL_HEAD}."): arrays[name] for name in arrays}
+    renamed["noise/target_deviation"] = np.zeros_like(arrays["noise/usual"])
     return description | {"heads": heads, "extra_channels": []}, renamed
 
 

@@ -4,12 +4,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
-from jaxtyping import Float
+from jaxtyping import Bool, Float
 
 from inversion.core.clock import FRAME_RATE
 from inversion.smoothing import Posterior, smooth_tracks
 
 PERIOD = 1 / FRAME_RATE
+_PAUSE_SPREAD = 1.5  # of an articulator in a pause, which holds breaths and swallows, over its spread in speech
 _LOG_RANGE = 3.0  # the variance stays within this many e-folds of its usual value
 
 Outputs = Float[np.ndarray, "frames channels"]
@@ -23,6 +24,8 @@ class NoiseModel:
     weights: Float[np.ndarray, "regressors channels"]
     usual: Float[np.ndarray, " channels"]  # the log variance's mean
     drift: Float[np.ndarray, " channels"]
+    # How far real mouths depart from model-derived targets, which no fit to those targets can show; else 0.
+    target_deviation: Float[np.ndarray, " channels"]
 
     def variance(self, outputs: Outputs, cues: Cues) -> Outputs:
         """The variance of each output's error."""
@@ -34,6 +37,14 @@ class NoiseModel:
         """Each utterance's outputs, smoothed."""
         variances = [self.variance(*utterance) for utterance in zip(outputs, cues)]
         return smooth_tracks(outputs, variances, self.drift, PERIOD)
+
+    def total_deviation(self, posterior: Posterior, speech: Bool[np.ndarray, " frames"]) -> Outputs:
+        """Against a real mouth. What that does in a pause, no model-derived target can say."""
+        variance = posterior.deviation**2 + self.target_deviation**2
+        unknown = (self.target_deviation > 0) * np.float32(_PAUSE_SPREAD**2)
+        pauses = ~speech
+        variance[pauses] += unknown * (1 + posterior.mean[pauses] ** 2)
+        return np.sqrt(variance)
 
     def widened(self, factors: Float[np.ndarray, " channels"]) -> "NoiseModel":
         """With each posterior variance multiplied. Both noise levels are scaled, so the means stay where they were."""

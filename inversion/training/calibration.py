@@ -1,6 +1,7 @@
 """Fitting a model's error variance, smoother and novelty limit on validation data, where its errors are honest."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 from jaxtyping import Float
@@ -58,7 +59,7 @@ def fit_noise(outputs: Sequence[Outputs], cues: Sequence[Cues], targets: Sequenc
     weights, usual = np.stack(channel_weights, axis=1), np.array(channel_usual)
 
     outputs, truth = outputs[:clean], np.concatenate(targets[:clean])
-    without_drift = NoiseModel(weights, usual, np.zeros_like(usual))
+    without_drift = NoiseModel(weights, usual, np.zeros_like(usual), np.zeros_like(usual))
     variances = [without_drift.variance(*utterance) for utterance in zip(outputs, cues)]
 
     def smoothed(drift: np.ndarray) -> Posterior:
@@ -69,7 +70,7 @@ def fit_noise(outputs: Sequence[Outputs], cues: Sequence[Cues], targets: Sequenc
     log_errors = np.log([np.nansum((smoothed(drift).mean - truth) ** 2, axis=0) + 1e-12 for drift in drifts])
     drift = drifts[_lightest_smoothing(log_errors), np.arange(len(usual))]
     pieces = sum(ceil_divide(len(output), _PIECE_FRAMES) for output in outputs)
-    return NoiseModel(weights, usual, drift).widened(_widening(smoothed(drift), truth, pieces))
+    return replace(without_drift, drift=drift).widened(_widening(smoothed(drift), truth, pieces))
 
 
 def _lightest_smoothing(log_errors: Float[np.ndarray, "cutoffs channels"]) -> np.ndarray:

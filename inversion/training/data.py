@@ -8,9 +8,10 @@ import jax
 import numpy as np
 from jaxtyping import Float, Int
 
+from inversion.audio.adversity import Adversity, Excerpt, adverse_copy
 from inversion.audio.augmentation import Altered, alter
-from inversion.core.arithmetic import round_up
-from inversion.core.clock import FRAME_RATE
+from inversion.core.arithmetic import ceil_divide, round_up
+from inversion.core.clock import FRAME_RATE, SAMPLE_RATE
 from inversion.core.parallel import ordered_map
 from inversion.core.progress import Progress
 from inversion.core.settings import Settings
@@ -20,7 +21,10 @@ from inversion.corpora.store import Corpus, Entry
 from inversion.features.front_ends import make_front_end
 from inversion.features.windows import Tape, interpolate_rows, lay_tape
 from inversion.training import devices
-from inversion.training.phones import UNLABELLED, phone_classes
+from inversion.training.phones import PhoneClasses
+
+_NO_TIME = -1e9  # seconds; it has no target and no label, so it masks a row
+_TALKERS, _TALKER_SAMPLES = 400, 10 * SAMPLE_RATE  # of training speech, to make babble from
 
 
 class Example(NamedTuple):
@@ -68,34 +72,51 @@ class _Lesson(NamedTuple):
 
 
 def load_shards(
-    examples: Sequence[Example], settings: Settings, names: Sequence[str], copies: int, stage: str, progress: Progress
+    examples: Sequence[Example],
+    settings: Settings,
+    names: Sequence[str],
+    copies: int,
+    stage: str,
+    progress: Progress,
+    noises: Sequence[np.ndarray] = (),
 ) -> list[TapeShard]:
     """A shard for each of this process's devices, of the examples and `copies` altered versions of each."""
     front_end, training = make_front_end(settings.front_end), settings.training
     stride = settings.architecture.stride
-    jobs = [(number, copy) for number in range(len(examples)) for copy in range(copies + 1)]
+    jobs = range(len(examples))
     shares = [jobs[position :: jax.device_count()] for position in devices.local_shards()]
     done, total = 0, sum(map(len, shares))
+    adversity = None
+    if copies and training.adverse_share:
+        talkers = examples[:: ceil_divide(len(examples), _TALKERS)]
+        adversity = Adversity(training.adverse_share, [one.read().audio[:_TALKER_SAMPLES] for one in talkers], noises)
 
-    def prepare(job: tuple[int, int]) -> list[_Lesson]:
-        number, copy = job
+    def copy_of(audio: np.ndarray, number: int, copy: int) -> Excerpt:
+        if not copy:
+            return Excerpt(Altered(audio, speed=1.0, tempo=1.0))
+        random = np.random.default_rng([training.seed, number, copy])
+        if adversity:
+            return adverse_copy(audio, random, training.augment_strength, adversity)
+        return Excerpt(alter(audio, random, training.augment_strength))
+
+    def prepare(number: int) -> list[_Lesson]:
         utterance = examples[number].read()
-        heard = Altered(utterance.audio, speed=1.0, tempo=1.0)
-        if copy:
-            heard = alter(utterance.audio, np.random.default_rng([training.seed, *job]), training.augment_strength)
-        tier = utterance.labels.get("phone", ()) if training.phone_loss else ()
+        classes = PhoneClasses(utterance.labels.get("phone", ()) if training.phone_loss else ())
         lessons = []
-        for passage in front_end([heard.audio], reusable=not copy).passages:
-            positions = np.arange(0, len(passage.rows) - 0.999, heard.tempo)
-            times = (passage.first + positions * front_end.hop) * heard.speed / FRAME_RATE
-            rows = interpolate_rows(passage.rows, positions) if copy else passage.rows
-            padding = round_up(len(rows), stride) - len(rows)
-            targets = np.pad(utterance.tracks.at(times, names), ((0, padding), (0, 0)), constant_values=np.nan)
-            phones = np.pad(phone_classes(tier, times), (0, padding), constant_values=UNLABELLED)
-            lessons.append(_Lesson(rows, targets, phones, examples[number].mouth))
+        for copy in range(copies + 1):
+            heard, origin, span = copy_of(utterance.audio, number, copy)
+            for passage in front_end([heard.audio], reusable=not copy).passages:
+                positions = np.arange(0, len(passage.rows) - 0.999, heard.tempo)
+                rows = interpolate_rows(passage.rows, positions) if copy else passage.rows
+                times = origin + (passage.first + positions * front_end.hop) * heard.speed / FRAME_RATE
+                times[(times < span[0]) | (times > span[1])] = _NO_TIME
+                times = np.append(times, np.full(round_up(len(rows), stride) - len(rows), _NO_TIME))
+                lessons.append(
+                    _Lesson(rows, utterance.tracks.at(times, names), classes.at(times), examples[number].mouth)
+                )
         return lessons
 
-    def load(share: list[tuple[int, int]]) -> TapeShard:
+    def load(share: Sequence[int]) -> TapeShard:
         targets, phones, mouths = [], [], []
 
         def all_rows() -> Iterator[np.ndarray]:

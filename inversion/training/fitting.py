@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -21,7 +22,7 @@ from inversion.training.calibration import calibrate
 from inversion.training.checkpoints import Checkpoint
 from inversion.training.data import Example, TapeShard, load_shards
 from inversion.training.dataset import make_dataset
-from inversion.training.inheritance import inherit_targets, with_parents_error
+from inversion.training.inheritance import inherit_targets
 from inversion.training.loop import History, fit
 from inversion.training.objective import Objective, trainable_weights
 from inversion.training.phones import PHONES, UNLABELLED
@@ -38,6 +39,7 @@ class TrainingJob:
     channels: tuple[Channel, ...]  # those of the corpora
     settings: Settings
     parent: Model | None = None
+    noises: Sequence[np.ndarray] = ()  # recordings to mix into the adverse copies
 
 
 def fit_model(
@@ -48,7 +50,9 @@ def fit_model(
     channels, extra_channels = _model_channels(job)
     names = [channel.name for channel in channels + extra_channels]
     training, validation, parent_variances = _examples(job, channels + extra_channels, progress)
-    shards = load_shards(training, settings, names, settings.training.augment, "Training features", progress)
+    shards = load_shards(
+        training, settings, names, settings.training.augment, "Training features", progress, job.noises
+    )
     held = load_shards(validation, settings, names, 0, "Validation features", progress)
 
     training_sums = standardising.target_sums(shards, [example.mouth for example in training])
@@ -84,24 +88,44 @@ def fit_model(
     progress("Fitting the smoother", 0, 1)
     noise, novelty = calibrate(ensemble, front_end, centring, names, validation)
     progress("Fitting the smoother", 1, 1)
-    model = Model(settings, channels, extra_channels, heads, ensemble, scaling, noise, novelty, _provenance(job))
-    if parent_variances:
-        model = with_parents_error(model, parent_variances, max(validation, key=lambda one: one.entry.duration))
-    return model, history
+    # A channel that was copied from another model errs as that one does, as well as in copying it.
+    variances = _teacher_variances(job) | parent_variances
+    target_deviation = np.sqrt([variances.get(name, 0) for name in names], dtype=np.float32) / scaling.deviation
+    noise = replace(noise, target_deviation=target_deviation)
+    return Model(
+        settings, channels, extra_channels, heads, ensemble, scaling, noise, novelty, _provenance(job)
+    ), history
 
 
 def _model_channels(job: TrainingJob) -> tuple[tuple[Channel, ...], tuple[Channel, ...]]:
     """The corpora's channels and then the parent's. Beside tract variables, a model mouth's sensors are extras."""
     parents = job.parent.with_all_channels().channels if job.parent else ()
     every = merge_channels(job.channels + parents)
-    measured_corpora = {example.corpus for example in job.training if example.entry.origin == "measured"}
-    measured = {channel.name for corpus in measured_corpora for channel in corpus.channels}
+    measured = _measured_names(job)
     if job.parent and "measured" in job.parent.provenance["origins"]:
         measured.update(job.parent.names)
     if not any(channel.name in TV_NAMES for channel in every):
         return every, ()
     extras = tuple(channel for channel in every if sensor_of(channel) and channel.name not in measured)
     return tuple(channel for channel in every if channel not in extras), extras
+
+
+def _measured_names(job: TrainingJob) -> set[str]:
+    corpora = {example.corpus for example in job.training if example.entry.origin == "measured"}
+    return {channel.name for corpus in corpora for channel in corpus.channels}
+
+
+def _teachers(job: TrainingJob) -> list[dict[str, Any]]:
+    """What `inversion label` noted of the models that labelled the corpora."""
+    corpora = dict.fromkeys(example.corpus for example in job.training)
+    return [corpus.notes["teacher"] for corpus in corpora if "teacher" in corpus.notes]
+
+
+def _teacher_variances(job: TrainingJob) -> dict[str, float]:
+    """A channel that was also measured has its error fitted on the measurements."""
+    measured = _measured_names(job)
+    variances = (pair for teacher in _teachers(job) for pair in teacher["variances"].items())
+    return {name: variance for name, variance in variances if name not in measured}
 
 
 def _examples(
@@ -145,6 +169,7 @@ def _provenance(job: TrainingJob) -> dict[str, object]:
     origins = {entry.origin for entry in entries}.union(job.parent.provenance["origins"] if job.parent else ())
     return {
         "origins": sorted(origins),
+        "teacher_origins": sorted({origin for teacher in _teachers(job) for origin in teacher["origins"]}),
         "minutes": round(sum(entry.duration for entry in entries) / 60, 2),
         "speakers": len({entry.speaker for entry in entries}),
     }

@@ -5,7 +5,6 @@ becomes a target.
 """
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 import numpy as np
 from jaxtyping import Float
@@ -33,16 +32,6 @@ def inherit_targets(
     taught, variances = [], []
     for example, estimate in parent.invert_each(ordered_map(analysed, examples)):
         taught.append(example._replace(inherited=Tracks(channels, estimate.smoothed[:, columns], FRAME_RATE)))
-        spoken = estimate.deviation[estimate.speech] if estimate.speech.any() else estimate.deviation
-        variances.append(np.mean(spoken[:, columns] ** 2, axis=0))
+        variances.append(estimate.speech_variance()[columns])
         progress("Estimating the channels to keep", len(taught), len(examples))
     return taught, np.mean(variances, axis=0)
-
-
-def with_parents_error(model: Model, variances: dict[str, float], example: Example) -> Model:
-    """An inherited channel errs as the parent's did, as well as in copying it. `example` shows the second part."""
-    every = model.with_all_channels()
-    [(_, estimate)] = every.invert_each([analyse_utterance(every, example.read())])
-    own = np.mean(estimate.deviation**2, axis=0)
-    inherited = np.array([variances.get(name, 0) for name in every.names])
-    return replace(model, noise=model.noise.widened(1 + inherited / own))

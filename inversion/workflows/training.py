@@ -5,12 +5,17 @@ import json
 import os
 from collections.abc import Sequence
 from contextlib import ExitStack
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
+from inversion.audio.decoding import read_audio
 from inversion.core.channels import Channel, merge_channels
 from inversion.core.errors import InversionError
 from inversion.core.files import PathLike, write_json
+from inversion.core.parallel import ordered_map
 from inversion.core.progress import Progress, silent
 from inversion.core.settings import SETTING_FIELDS, Settings
 from inversion.corpora.splits import PARTS, Split, SplitRule, split_corpora, text_of
@@ -25,6 +30,7 @@ from inversion.training.fitting import TrainingJob, fit_model
 from inversion.training.loop import Diverged
 from inversion.training.records import HISTORY_FILE, RECORD_FILE, read_record
 from inversion.workflows import runs
+from inversion.workflows.takes import find_takes
 
 
 def train(
@@ -33,6 +39,7 @@ def train(
     *,
     split: SplitRule | None = None,
     parent: PathLike | None = None,
+    noise: Sequence[PathLike] = (),
     resume: bool = False,
     overwrite: bool = False,
     progress: Progress = silent,
@@ -60,13 +67,15 @@ def train(
     row_steps: int | None = None,
     augment: int | None = None,
     augment_strength: float | None = None,
+    adverse_share: float | None = None,
     ensemble: int | None = None,
     seed: int | None = None,
 ) -> Model | None:
     """Train on one or more corpus files, and write the run to the folder `out`.
 
     The keywords from `features` on are the settings that `inversion train --help` describes; one that is left out takes
-    the network's own default. `parent` is a model to fine-tune. With `resume`, an unfinished run goes on and a
+    the network's own default. `parent` is a model to fine-tune, and `noise` names recordings to mix into the
+    adverse copies. With `resume`, an unfinished run goes on and a
     finished one is left as it is. Among several processes, only the first gets the model.
 
     >>> model = train("mine.h5", "runs/mine", network="tdnn", augment=4)
@@ -77,7 +86,8 @@ def train(
         opened = [stack.enter_context(Corpus(path)) for path in paths]
         splits = split_corpora(opened, split or SplitRule())
         job = _plan_job(opened, splits, given, None if parent is None else Model.load(parent))
-        record = _record(opened, splits, job.settings, parent)
+        job = replace(job, noises=_read_noises(noise, job.settings))
+        record = _record(opened, splits, job, parent)
         if devices.is_leader():
             stack.enter_context(runs.claim(out, [corpus.path for corpus in opened], resume, overwrite))
         checkpoint_path = out / runs.CHECKPOINT_FILE
@@ -121,6 +131,15 @@ def _plan_job(
     return TrainingJob(training, validation, channels, settings, parent)
 
 
+def _read_noises(inputs: Sequence[PathLike], settings: Settings) -> list[np.ndarray]:
+    if inputs and not (settings.training.adverse_share and settings.training.augment):
+        raise InversionError("recorded noise goes into adverse copies; ask for them with --adverse-share and --augment")
+    takes, problems = find_takes([inputs] if isinstance(inputs, str | os.PathLike) else inputs)
+    if problems:
+        raise InversionError("\n".join(problems))
+    return list(ordered_map(read_audio, [take.path for take in takes]))
+
+
 def _corpus_channels(corpora: Sequence[Corpus], parent: Model | None) -> tuple[Channel, ...]:
     own = tuple(channel for corpus in corpora for channel in corpus.channels)
     try:
@@ -132,11 +151,13 @@ def _corpus_channels(corpora: Sequence[Corpus], parent: Model | None) -> tuple[C
 
 def _require_same_plan(out: Path, started_with: str, record: dict[str, Any]) -> None:
     if started_with != record["plan"]:
-        raise InversionError(f"{out}: was started with other data or settings; repeat those, or --overwrite")
+        raise InversionError(
+            f"{out}: was started with other data or settings, or from another model; repeat those, or --overwrite"
+        )
 
 
 def _record(
-    corpora: Sequence[Corpus], splits: Sequence[Split], settings: Settings, parent: PathLike | None
+    corpora: Sequence[Corpus], splits: Sequence[Split], job: TrainingJob, parent: PathLike | None
 ) -> dict[str, Any]:
     """`seen` lets an evaluation tell whether it meets anything that this run, or its parent, learned from."""
     parent_record = read_record(locate_model(parent)) if parent else None
@@ -152,10 +173,12 @@ def _record(
         | {part: [entry.name for entry in getattr(split, part)] for part in PARTS}
         for corpus, split in zip(corpora, splits)
     ]
-    plan = [settings.flat(), parts, [corpus.targets_digest() for corpus in corpora], bool(parent)]
+    parent_digest = hashlib.sha256(locate_model(parent).read_bytes()).hexdigest() if parent else False
+    noise_digests = [hashlib.sha256(samples.tobytes()).hexdigest() for samples in job.noises]
+    plan = [job.settings.flat(), parts, [corpus.targets_digest() for corpus in corpora], parent_digest, noise_digests]
     return {
         "plan": hashlib.sha256(json.dumps(plan).encode()).hexdigest(),
-        "settings": settings.flat(),
+        "settings": job.settings.flat(),
         "parent": parent and str(parent),
         "corpora": [{"path": str(corpus.path.resolve()), **part} for corpus, part in zip(corpora, parts)],
         "seen": {kind: sorted(values.union(seen_before.get(kind, ()))) for kind, values in seen.items()},
