@@ -13,6 +13,7 @@ from inversion.cli import (
     evaluating,
     importing,
     inverting,
+    labelling,
     plotting,
     recipes,
     streaming,
@@ -41,6 +42,7 @@ app.command()(describing.info)
 app.command()(synthesis.synthesize)
 app.command()(synthesis.say)
 app.command("import")(importing.import_)
+app.command()(labelling.label)
 app.command()(recipes.voices)
 app.command()(recipes.pack)
 

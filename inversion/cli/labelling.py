@@ -23,12 +23,12 @@ def label(
     overwrite: Overwrite = False,
 ) -> None:
     """Make a training corpus from any speech, with a teacher model's estimates as its targets."""
-    from inversion.workflows.labelling import label_speech
+    from inversion.workflows.labelling import label_recordings
 
     if transcripts and model:
         raise InversionError("choose one of --model and --transcripts")
     with progress_bars() as progress:
-        account = label_speech(audio, out, None if transcripts else model or "wav2vec2", overwrite, progress)
+        account = label_recordings(audio, out, None if transcripts else model or "wav2vec2", overwrite, progress)
     if account.skipped:
         print("Skipped:", *account.skipped[:_SHOWN_SKIPS], sep="\n  ")
     if len(account.skipped) > _SHOWN_SKIPS:

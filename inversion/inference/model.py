@@ -19,12 +19,14 @@ from inversion.core.settings import Settings
 from inversion.core.tracks import Tracks
 from inversion.core.utterance import Utterance
 from inversion.features.front_ends import Features, FrontEnd, make_front_end
+from inversion.features.pitch import PitchTrack, PitchTracker
 from inversion.inference.cautions import recording_warnings
 from inversion.inference.fusion import fuse_measurement
 from inversion.inference.model_file import locate_model, read_model_fields
 from inversion.inference.novelty import Autoassociator
 from inversion.inference.scaling import Scaling
 from inversion.inference.uncertainty import NoiseModel
+from inversion.inference.voice import tapped, with_voice
 from inversion.networks.ensemble import Ensemble
 from inversion.networks.heads import PHONE_HEAD
 from inversion.smoothing import Posterior
@@ -39,6 +41,7 @@ class Analysis(NamedTuple):
 
     features: Features
     warnings: tuple[str, ...] = ()
+    pitch: PitchTrack | None = None
 
 
 @dataclass(frozen=True)
@@ -73,7 +76,7 @@ class Model:
         return tuple(channel.name for channel in self.channels)
 
     def with_all_channels(self) -> "Model":
-        """The same model, with its sensors as ordinary channels, which have intervals and raw values."""
+        """The same model, with its sensors as ordinary channels, which have intervals, and with no pitch."""
         return replace(self, channels=self.channels + self.extra_channels, extra_channels=())
 
     def invert(
@@ -103,8 +106,11 @@ class Model:
     def analyse(self, audio: Audio, rate: float | None = None) -> Analysis:
         """The first half of `invert`, which threads may do for several recordings at once."""
         sound = audio if isinstance(audio, Sound) else Sound(audio, rate)
-        features = self.front_end(sound.blocks())
-        return Analysis(features, sound.warnings)
+        tracker = PitchTracker() if self.extra_channels else None
+        features = self.front_end(tapped(sound.blocks(), tracker) if tracker else sound.blocks())
+        if (own_frames := sound.own_frames()) is not None:
+            features = features._replace(speech=features.speech & own_frames)
+        return Analysis(features, sound.warnings, tracker.finish() if tracker else None)
 
     def invert_each(self, recordings: Iterable[tuple[_Tag, Analysis, str]]) -> Iterator[tuple[_Tag, Estimate]]:
         """For each (anything, analysis, speaker), that thing and the estimate.
@@ -154,8 +160,10 @@ class Model:
         posteriors = self.noise.posteriors(outputs, [clarity_cues(features.log_bands) for features in recordings])
         for (tag, analysis, speaker), output, posterior in zip(batch, outputs, posteriors):
             estimate = self.to_estimate(output, posterior, analysis.features.speech, speaker)
-            warnings = recording_warnings(analysis.warnings, analysis.features, self.novelty)
-            yield tag, replace(estimate, warnings=warnings)
+            estimate = replace(
+                estimate, warnings=recording_warnings(analysis.warnings, analysis.features, self.novelty)
+            )
+            yield tag, with_voice(estimate, analysis.pitch, analysis.features) if analysis.pitch else estimate
 
     # TEMPORARY: until batch.py calls analyse and invert_each.
     def features(self, audio: Audio, rate: float | None = None) -> Any:

@@ -39,7 +39,7 @@ class Labelled:
     skipped: list[str] = field(default_factory=list)
 
 
-def label_speech(
+def label_recordings(
     inputs: Iterable[PathLike],
     out: PathLike,
     teacher: PathLike | None,
