@@ -1,6 +1,6 @@
 """A model's scores on real speech that it was never trained on.
 
-python benchmarks/real_speech.py DATA [MODEL] [--development] [--noise BABBLE_FOLDER] [--rooms FOLDER] [--learners FOLDER]
+python benchmarks/real_speech.py DATA [MODEL...] [--development] [--noise FOLDER] [--rooms FOLDER] [--learners FOLDER]
 
 DATA holds sensors, stem-e2va and xrmb-clips. --development keeps to STEM-E2VA's train folder and JW18. --noise adds
 white noise, and babble made of that folder's speech; --rooms takes impulse responses; --learners is speechocean762.
