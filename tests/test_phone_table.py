@@ -7,6 +7,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 import soundfile
+from audio_samples import other_utterance, utterance
 from praatio import textgrid
 from reporting_samples import sample_scene
 
@@ -20,6 +21,7 @@ SCENE = sample_scene()
 ANNA = {"words": [(0.2, 0.8, "boy")], "phones": [(0.2, 0.4, "B"), (0.4, 0.8, "OY1")]}
 BEN = {"words": [(1.2, 1.8, "me")], "phones": [(1.2, 1.4, "M"), (1.4, 1.8, "IY1")]}
 BOY, ME = [("boy", "B"), ("boy", "OY1")], [("me", "M"), ("me", "IY1")]
+BANANA = [("", letter) for letter in "banana"]
 
 
 def named(tiers, pattern):
@@ -102,16 +104,16 @@ def test_a_transcript_is_passed_over_and_a_textgrid_preferred(tmp_path):
         (0.8, 0.8, 2.8, []),  # cut from a longer recording, with its times
         (0.03, 0.03, 2.03, []),
         (0.7, 0, 2.7, []),  # the audio's start was cut off
-        (-0.2, 0, 1.8, []),  # the audio's start was padded
+        (-0.2, 0, 1.3, []),  # the audio's start was padded
         (1.5, 0, 9, []),
-        (0, 0, 1, BOY),  # only the end differs
-        (0, 0, 3, BOY),
+        (0, 0, 1, BANANA),  # only the end differs
+        (0, 0, 3, BANANA),
     ],
 )
 def test_spans_that_differ_give_a_message_and_no_wrong_row(tmp_path, shift, start, end, expected):
-    tiers = {name: [(first + shift, last + shift, text) for first, last, text in tier] for name, tier in ANNA.items()}
-    save_grid(tmp_path / "a.TextGrid", tiers, start, end)
-    rows, warning = tabled(tmp_path, speech=speech_between(0.15, 0.85))
+    phones = [(shift + (index + 2) / 10, shift + (index + 3) / 10, text) for index, text in enumerate("banana")]
+    save_grid(tmp_path / "a.TextGrid", {"phones": phones}, start, end)
+    rows, warning = tabled(tmp_path, speech=speech_between(0.7, 1.3) if shift < 0 else speech_between(0.15, 0.85))
     assert rows == expected and "the spans differ" in warning
 
 
@@ -179,9 +181,9 @@ def test_twins_in_any_alphabet_and_format_get_the_same_targets(tmp_path, importe
         (tmp_path / "S1" / name).write_text("".join(f"{a * scale} {b * scale} {text}\n" for a, b, text in rows))
     utterances, quality = imported()
     assert len(utterances) == 6 and not quality.skipped
-    for utterance in utterances.values():
-        assert utterance.text == "s ah ng k"
-        np.testing.assert_array_equal(utterance.tracks.values, utterances["S1/arpabet"].tracks.values)
+    for one in utterances.values():
+        assert one.text == "s ah ng k"
+        np.testing.assert_array_equal(one.tracks.values, utterances["S1/arpabet"].tracks.values)
 
 
 def test_a_stray_label_masks_only_its_stretch(tmp_path, imported):
@@ -197,3 +199,15 @@ def test_each_speaker_of_a_textgrid_is_imported_with_the_other_masked(tmp_path, 
     assert [(one.speaker, one.text) for one in utterances] == [("A", "boy"), ("B", "me")]
     masked = [np.isnan(one.tracks.at(np.array([0.5, 1.5]), ["LA"])).ravel().tolist() for one in utterances]
     assert masked == [[False, True], [True, False]]
+
+
+def test_each_speaker_is_imported_with_their_own_channel(tmp_path):
+    first, second = utterance(), other_utterance()
+    channels = np.c_[np.r_[0 * first, second], np.r_[first, 0 * second]]
+    soundfile.write(tmp_path / "a.wav", channels, 16000)
+    turn, end = len(first) / 16000, len(channels) / 16000
+    tiers = {"A - phones": [(0.5, turn - 0.5, "AA1")], "B - phones": [(turn + 0.5, end - 0.5, "IY1")]}
+    save_grid(tmp_path / "a.TextGrid", tiers, end=end)
+    import_corpus("labelled", tmp_path, tmp_path / "a.h5")
+    with inversion.Corpus(tmp_path / "a.h5") as corpus:
+        assert {one.speaker: one.audio[: len(first)].any() for one in corpus} == {"A": True, "B": False}

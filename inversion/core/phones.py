@@ -10,7 +10,7 @@ from inversion.core.utterance import Interval
 VOWELS = frozenset(re.findall(r"\w+", "AA AE AH AO AW AX AY EH ER EY IH IY OW OY UH UW"))
 CONSONANTS = frozenset(re.findall(r"\w+", "B CH D DH F G HH JH K L M N NG P Q R S SH T TH V W Y Z ZH"))
 UNKNOWN = "?"
-SILENCE_LABELS = frozenset(
+_SILENCE_LABELS = frozenset(
     {
         "",
         "_",
@@ -49,7 +49,7 @@ def plain_phone(label: str) -> str | None:
 
 def is_pause(label: str) -> bool:
     """Whether a label in any tier marks silence."""
-    return label.strip().lower() in SILENCE_LABELS
+    return label.strip().lower() in _SILENCE_LABELS
 
 
 def to_arpabet(tier: Sequence[Interval]) -> list[Interval]:

@@ -15,7 +15,7 @@ from inversion.core.files import read_text, refuse_existing, write_text
 from inversion.core.phones import is_between_phones, is_pause
 from inversion.core.tracks import Tracks
 from inversion.core.utterance import Interval
-from inversion.corpora.labels.spans import share_in_speech
+from inversion.corpora.labels.spans import share_heard
 from inversion.corpora.labels.tiers import PHONE, select_tiers, speakers_tiers, tier_kind, tier_speaker, words_of
 from inversion.reporting.scene import Scene
 from inversion.reporting.tables import Cell, cell_text, delimited
@@ -68,10 +68,7 @@ def _is_anothers(scene: Scene, tier: str) -> bool:
     speakers = speakers_tiers(scene.labels, PHONE)
     if len(speakers) < 2 or tier_speaker(tier) not in speakers:
         return False
-    heard = {}
-    for speaker, name in speakers.items():
-        midpoints = np.array([phone.midpoint for phone in scene.labels[name] if not is_between_phones(phone.text)])
-        heard[speaker] = share_in_speech(midpoints, scene.estimate.speech)
+    heard = {speaker: share_heard(scene.labels[name], scene.estimate.speech) for speaker, name in speakers.items()}
     return heard[tier_speaker(tier)] < _HEARD * max(heard.values())
 
 

@@ -1,5 +1,6 @@
 """Whether labels are on their recording's clock."""
 
+from collections.abc import Sequence
 from itertools import pairwise
 from pathlib import Path
 
@@ -15,7 +16,8 @@ from inversion.corpora.labels.tiers import MAX_OVERLAP, PHONE, WORD, Tiers, sele
 SLACK = 0.05  # seconds by which an aligner's tier may miss the ends of the audio
 _SHIFT = 0.02  # seconds by which labels of the audio's own length may be late or early
 _TRIAL_SHIFTS = 9
-_BETTER_FIT = 0.05  # the share of labels that a shift must bring into speech, to show that they are out of step
+# How many labels a shift must bring into speech, to show that they are out of step: a share, and at least a number.
+_TELLING_SHARE, _TELLING_COUNT = 0.05, 3
 
 
 def check_span(
@@ -47,6 +49,11 @@ def check_span(
     return warnings
 
 
+def share_heard(tier: Sequence[Interval], speech: Bool[np.ndarray, " frames"]) -> float:
+    """The share of a tier's phones that have `speech` at their midpoint."""
+    return share_in_speech(np.array([phone.midpoint for phone in tier if not is_between_phones(phone.text)]), speech)
+
+
 def share_in_speech(times: Float[np.ndarray, " times"], speech: Bool[np.ndarray, " frames"]) -> float:
     """The share of `times`, in seconds, at which there is speech."""
     frames = np.rint(times * FRAME_RATE).astype(int)
@@ -60,7 +67,8 @@ def _fits_better_shifted(spoken: list[Interval], speech: Bool[np.ndarray, " fram
     unshifted, *shifted = (
         share_in_speech(midpoints + shift, speech) for shift in np.linspace(0, difference, _TRIAL_SHIFTS)
     )
-    return max(shifted) > unshifted + _BETTER_FIT
+    gained = round((max(shifted) - unshifted) * len(midpoints))
+    return gained >= max(_TELLING_SHARE * len(midpoints), _TELLING_COUNT)
 
 
 def _overlaps(tiers: Tiers, name: str, path: Path) -> list[str]:

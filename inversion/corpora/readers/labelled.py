@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from inversion.audio.decoding import read_audio
+from inversion.audio.decoding import Sound
 from inversion.core.clock import SAMPLE_RATE
 from inversion.core.errors import InversionError
 from inversion.core.phones import UNKNOWN, to_arpabet
@@ -13,9 +13,9 @@ from inversion.core.tracks import Tracks
 from inversion.core.utterance import Interval, Labels
 from inversion.corpora.discovery import Item, Listing
 from inversion.corpora.labels.files import LABEL_SUFFIXES, tiers_as_written
-from inversion.corpora.labels.spans import SLACK, check_span
+from inversion.corpora.labels.spans import SLACK, check_span, share_heard
 from inversion.corpora.labels.tiers import PHONE, WORD, speakers_tiers, standard_tiers, tier_speaker, words_of
-from inversion.corpora.recording import Reader, Recording
+from inversion.corpora.recording import Reader, Recording, read_sound
 
 _REACH = 0.05  # seconds on each side of a phone in which it still shapes the mouth
 _MOST_UNKNOWN = 0.5  # the share of a tier's phones above which it is no phone tier of ours
@@ -46,7 +46,7 @@ def _by_speaker(item: Item) -> list[Item]:
     if len(speakers) < 2 or "" in speakers:
         return [item]
     return [
-        _Turns(item.path, speaker, f"{item.name}-{speaker}", item.audio, tier=tier)
+        _Turns(item.path, speaker, f"{item.name}-{speaker}", item.audio, speaker_source="the labels", tier=tier)
         for speaker, tier in speakers.items()
     ]
 
@@ -55,8 +55,8 @@ def read(item: Item) -> Recording:
     """Targets are masked wherever the labels do not say what this speaker's mouth does."""
     from inversion.synthesis.anchoring import anchored_tracks  # slow to import, and no other format needs it
 
-    assert item.audio
-    audio = read_audio(item.audio)
+    sound = read_sound(item)
+    audio = sound.samples()
     duration = len(audio) / SAMPLE_RATE
     written = tiers_as_written(item.path, duration)
     labels, others = _own_labels(item, standard_tiers(written))
@@ -76,7 +76,20 @@ def read(item: Item) -> Recording:
     tracks = replace(tracks, values=np.where(masked[:, None], np.nan, tracks.values))
     # A schwa is written as ARPAbet's dictionaries write it, so that one text has one spelling in all alphabets.
     text = " ".join(phone.text.rstrip("012").lower().replace("ax", "ah") for phone in known if phone.text)
-    return Recording(item, tracks, audio, labels, text, warnings)
+    recording = Recording(item, tracks, audio, labels, text, warnings + list(sound.warnings))
+    if len(sound.contents) > 1:
+        return replace(recording, warnings=warnings).add_audio(_speakers_channel(sound, known))
+    return recording
+
+
+def _speakers_channel(sound: Sound, phones: Sequence[Interval]) -> Sound:
+    """Where talkers have a channel each, the one in which `phones` are heard."""
+
+    def heard(talker: Sound) -> float:
+        own_frames = talker.own_frames()
+        return 1.0 if own_frames is None else share_heard(phones, own_frames)
+
+    return max(sound.talkers(), key=heard)
 
 
 def _own_labels(item: Item, labels: Labels) -> tuple[Labels, list[Interval]]:
