@@ -1,7 +1,6 @@
 """The `inversion` command. Commands import the library inside their bodies, so that `--help` is instant."""
 
 import gc
-import os
 import signal
 import sys
 from collections.abc import Sequence
@@ -20,9 +19,9 @@ from inversion.cli import (
     synthesis,
     training,
 )
-from inversion.cli.display import complain
+from inversion.cli.compile_cache import compile_cache
+from inversion.cli.display import complain, escape_unprintable
 from inversion.core.errors import InversionError
-from inversion.core.files import cache_folder
 
 app = typer.Typer(
     help="Acoustic-to-articulatory speech inversion: speech in, tract variables out.",
@@ -48,13 +47,13 @@ app.command()(recipes.pack)
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
-    # Compiled code is kept between runs. Only the command does this; the library leaves JAX's settings alone.
-    os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", str(cache_folder() / "compiled"))
-    os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0")
+    """Run one command, and exit with its status."""
+    escape_unprintable()
     gc.set_threshold(200_000)  # the collector would otherwise walk JAX's modules again and again while they load
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # a scheduler's stop is handled like Ctrl-C
     try:
-        app(arguments, prog_name="inversion")
+        with compile_cache():
+            app(arguments, prog_name="inversion")
     except InversionError as error:
         complain(error)
         sys.exit(1)

@@ -1,5 +1,6 @@
 """Progress bars, tables and messages. Users' text is never read as markup."""
 
+import io
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -22,11 +23,19 @@ def parse_shard(text: str) -> tuple[int, int]:
     return int(part) - 1, int(parts)
 
 
+def escape_unprintable() -> None:
+    """Print a letter that the output's encoding lacks as an escape, as Python does on standard error."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+
+
 def complain(problem: object) -> None:
+    """Tell the user of an error, on standard error."""
     print(f"error: {problem}", file=sys.stderr)
 
 
 def show_table(title: str, header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
+    """Print a table under a title; long cells are folded, and never cut."""
     from rich import box
     from rich.console import Console
     from rich.table import Table

@@ -18,17 +18,23 @@ def run(
     source: Annotated[Path | None, typer.Argument(help="The corpus's folder, if the recipe needs one.")] = None,
 ) -> None:
     """Run a recipe's commands in order. Run it again to go on after a stop."""
-    from inversion.workflows.recipes import read_recipe
+    from inversion.workflows.recipe_record import RecipeRecord
 
-    steps = read_recipe(recipe, out, source)
-    for number, step in enumerate(steps, 1):
-        done = step.makes and step.makes.exists()
-        print(
-            f"\n[{number}/{len(steps)}] inversion {shlex.join(step.arguments)}{' (done)' if done else ''}", flush=True
-        )
-        # A process each, so that one step's memory is free before the next.
-        if not done and subprocess.run([sys.executable, "-m", "inversion", *step.arguments]).returncode:
-            raise InversionError(f"{recipe}: step {number} failed; run the recipe again to go on from there")
+    record = RecipeRecord(recipe, out, source)
+    record.require_unchanged()
+    for index, step in enumerate(record.steps):
+        heading = f"\n[{index + 1}/{len(record.steps)}] inversion {shlex.join(step.arguments)}"
+        failed = False
+        if step.is_done():
+            print(f"{heading} (done)", flush=True)
+        else:
+            print(heading, flush=True)
+            # A process each, so that one step's memory is free before the next.
+            failed = subprocess.run([sys.executable, "-m", "inversion", *step.arguments]).returncode != 0
+        if not failed or step.is_done():
+            record.note(index)
+        if failed:
+            raise InversionError(f"{recipe}: step {index + 1} failed; run the recipe again to go on from there")
 
 
 def voices(

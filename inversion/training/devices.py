@@ -9,6 +9,7 @@ import numpy as np
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
 from inversion.core.errors import InversionError
+from inversion.training.local_gpus import task_gpus
 
 AXIS = "data"
 _IDENTITY = ("INVERSION_PROCESSES", "INVERSION_PROCESS")
@@ -16,9 +17,9 @@ _IDENTITY = ("INVERSION_PROCESSES", "INVERSION_PROCESS")
 
 def join_processes() -> None:
     """Slurm and Open MPI jobs are recognised by JAX; elsewhere, three variables say who is who."""
-    count, number = (int(os.environ[name]) if name in os.environ else None for name in _IDENTITY)
     try:
-        jax.distributed.initialize(os.environ.get("JAX_COORDINATOR_ADDRESS"), count, number)
+        count, number = (int(os.environ[name]) if name in os.environ else None for name in _IDENTITY)
+        jax.distributed.initialize(os.environ.get("JAX_COORDINATOR_ADDRESS"), count, number, task_gpus(os.environ))
     except (ValueError, RuntimeError) as error:
         raise InversionError(
             f"could not join the other processes ({error}); outside Slurm, set JAX_COORDINATOR_ADDRESS, "

@@ -10,8 +10,14 @@ from inversion.core.files import read_text
 
 
 class Step(NamedTuple):
+    """One command of a recipe."""
+
     arguments: list[str]
-    makes: Path | None  # the step is skipped when this exists, which is how a recipe resumes
+    makes: Path | None
+
+    def is_done(self) -> bool:
+        """A step that is done is skipped, which is how a recipe resumes."""
+        return self.makes is not None and self.makes.exists()
 
 
 def read_recipe(path: Path, out: Path, source: Path | None = None) -> list[Step]:
