@@ -97,3 +97,11 @@ def not_speech(speech, random):
         "hiss": 0.3 * hiss,
         "dead": 0 * hiss,
     }
+
+
+def conversation(first, second, random, leak=0.1, wait=0):
+    """The two channels, and each voice alone. The second talks `wait` more times before the first does."""
+    second_alone = np.r_[np.tile(second, wait + 1), 0 * first]
+    first_alone = np.r_[np.zeros(len(second_alone) - len(first)), first]
+    hiss = random.normal(0, 1e-4, (len(first_alone), 2))
+    return np.c_[first_alone + leak * second_alone, second_alone + leak * first_alone] + hiss, first_alone, second_alone

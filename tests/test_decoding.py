@@ -93,8 +93,8 @@ def test_a_delay_that_is_not_stated_is_reported(read, speech):
 
 
 def test_a_long_mp3_has_no_seams(read):
-    tone = 0.5 * np.sin(np.arange(18 * RATE) / 9)
-    np.testing.assert_allclose(read(saved(tone, format="MP3"))[0][2000:-2000], tone[2000:-2000], atol=0.04)
+    content = saved(0.5 * np.sin(np.arange(18 * RATE) / 9), format="MP3")
+    np.testing.assert_allclose(read(content)[0], soundfile.read(io.BytesIO(content))[0], atol=1e-4)
 
 
 @pytest.mark.parametrize("format", ["WAV", "AIFF", "OGG"])

@@ -13,7 +13,8 @@ from PIL import Image
 from reporting_samples import AWKWARD, sample_scene
 
 import inversion
-from inversion.core.channels import TV_NAMES, Channel
+from inversion.core.channels import SENSOR_CHANNELS, TV_NAMES, Channel
+from inversion.core.tracks import Tracks
 from inversion.corpora.sensors import midsagittal_channels
 from inversion.reporting.exports import FORMATS, export
 from inversion.reporting.fixed_point import csv_rows
@@ -78,6 +79,44 @@ def test_mview(exported):
     assert np.array_equal(audio["SIGNAL"], SCENE.audio)
     assert [(signal["NAME"], signal["SRATE"]) for signal in signals] == [(name, 100) for name in TV_NAMES]
     assert np.array_equal(signals[2]["SIGNAL"], VALUES[:, 2])
+
+
+def test_mview_shows_the_labels_and_matlab_can_name_the_variable(model, tmp_path):
+    export(SCENE, model, tmp_path / "case", ["mat"])
+    labels = scipy.io.loadmat(tmp_path / "case.mat", simplify_cells=True)["xCase"][0]["LABELS"]
+    assert list(labels[0]) == ["NAME", "OFFSET", "VALUE", "HOOK"]
+    marks = [(label["NAME"], label["OFFSET"], label["HOOK"]) for label in labels]
+    assert marks == [("sil", 0, "phone"), (AWKWARD, 200, "word"), ("=1+1", 200, "phone"), ("@", 300, "phone")]
+
+
+def test_extras_are_in_every_format_after_the_rest(model, tmp_path):
+    channels = (Channel("f0_hz", "Hz", definition="pitch"), *SENSOR_CHANNELS)
+    extras = Tracks(channels, np.random.default_rng(0).normal(0, 50, (len(VALUES), 13)).astype(np.float32), 100)
+    scene = replace(SCENE, estimates={"model": replace(SCENE.estimate, extras=extras, snr_db=np.float32(31.26))})
+    export(scene, model, tmp_path / "a", ["csv", "hdf5", "mat", "praat"], raw=True)
+    table = np.genfromtxt(tmp_path / "a.csv", delimiter=",", names=True)
+    assert table.dtype.names[-14:] == ("GLO_raw", *extras.names)
+    np.testing.assert_allclose(np.array(table.tolist())[:, -13:], extras.values, atol=6e-5)
+    sidecar = json.loads((tmp_path / "a.json").read_text("utf-8"))
+    assert (sidecar["snr_db"], sidecar["extras"][0]["definition"], len(sidecar["channels"])) == (31.3, "pitch", 8)
+    with h5py.File(tmp_path / "a.h5") as file:
+        assert tuple(file["extra_channels"].asstr()) == extras.names and np.array_equal(file["extras"], extras.values)
+    signals = {s["NAME"]: s["SIGNAL"] for s in scipy.io.loadmat(tmp_path / "a.mat", simplify_cells=True)["a"]}
+    assert np.array_equal(signals["TT"], np.c_[extras["TT_x"], extras["TT_y"]]) and "f0_hz" in signals
+    assert np.array_equal(parselmouth.read(str(tmp_path / "a.Sound")).values.T, np.hstack([VALUES, extras.values]))
+
+
+@pytest.mark.parametrize("format", ["csv", "hdf5", "mat", "praat", "landmarks"])
+def test_running_out_of_room_gives_a_message_and_no_file(model, tmp_path, format):
+    resource = pytest.importorskip("resource")
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (3000, limits[1]))
+    try:
+        with pytest.raises(inversion.InversionError, match="cannot be written: File too large"):
+            export(SCENE, model, tmp_path / "a", [format])
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert not list(tmp_path.iterdir())
 
 
 def test_sensor_coordinates_export_in_every_format_and_import_again(model, tmp_path):

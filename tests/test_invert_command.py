@@ -1,18 +1,22 @@
 import csv
+import errno
 import json
 import os
 import shutil
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pytest
 import soundfile
+from audio_samples import conversation, encoded, laryngograph, other_utterance, saved, utterance
 from praatio import textgrid
 
 import inversion
 from inversion.core.channels import TV_NAMES
+from inversion.inference.model_file import write_model
 from inversion.workflows.sources import find_sources
 
 
@@ -45,7 +49,7 @@ def test_a_folder_is_mirrored_and_equals_the_python_api(invert, small_run):
     assert invert("in", "--out", "out")[0] == 0
     assert files("out") == ["a.csv", "a.json", "sub/b é.csv", "sub/b é.json"]
     written, estimate = table("out/sub/b é.csv"), inversion.load(small_run).invert("in/sub/b é.flac")
-    assert written.dtype.names[:9] == ("time_s", *TV_NAMES) and written.dtype.names[-1] == "speech"
+    assert written.dtype.names[:9] == ("time_s", *TV_NAMES) and written.dtype.names[25] == "speech"
     np.testing.assert_allclose(np.array([written[name] for name in TV_NAMES]).T, estimate.smoothed, atol=1e-3)
 
 
@@ -103,6 +107,118 @@ def test_a_users_own_file_beside_the_audio_survives_overwrite(invert, own):
     status, printed = invert(*arguments)
     assert (status, Path(own).read_text()) == (1, "mine") and "never replaced" in printed
     assert Path("in/a.TextGrid").read_bytes() == labels
+
+
+def test_no_media_file_is_passed_over_in_silence(invert):
+    Path("in/phone.m4a").write_bytes(encoded("ipod", "aac", utterance()))
+    Path("in/film.MOV").write_bytes(encoded("mov", "aac", utterance(), video=True))
+    Path("in/a.mp4").write_bytes(encoded("mp4", "aac", video=True))
+    Path("in/cut.flac").write_bytes(saved(utterance(), format="FLAC")[:20000])
+    for name in ("take3", ".hidden.wav"):
+        shutil.copy("in/a.wav", f"in/{name}")
+    for name in ("bare.raw", "notes.txt"):
+        Path("in", name).write_bytes(bytes(99))
+    status, printed = invert("in", "--out", "out")
+    assert status == 0 and "notes.txt" not in printed
+    assert files("out", "*.csv") == ["a.csv", "cut.csv", "film.csv", "phone.csv", "sub/b é.csv", "take3.csv"]
+    for cause in ("a.mp4: left out: it has no audio", "hidden.wav: left out", "bare.raw: left out", "cut.flac: trunc"):
+        assert cause in printed
+
+
+def test_a_laryngograph_is_left_out_and_the_json_says_so(invert):
+    soundfile.write("mic.wav", utterance(), 16000)
+    soundfile.write("both.wav", np.c_[laryngograph(utterance()), utterance()], 16000)
+    status, printed = invert("mic.wav", "both.wav", "--out", "out")
+    assert status == 0 and "both.wav: channel 2 was used" in printed
+    np.testing.assert_allclose(table("out/both.csv").tolist(), table("out/mic.csv").tolist(), atol=2e-3)
+    assert json.loads(Path("out/both.json").read_text())["audio_channels"] == [
+        {"channel": 1, "holds": "not speech", "result": None},
+        {"channel": 2, "holds": "speech", "result": "both"},
+    ]
+
+
+def test_each_speaker_gets_a_result_and_their_own_labels(invert):
+    both, _, second = conversation(utterance(), other_utterance(), np.random.default_rng(0))
+    soundfile.write("talk.wav", both, 16000)
+    shutil.copy("in/a.wav", "talk.channel2.wav")
+    grid, seconds = textgrid.Textgrid(), len(both) / 16000
+    loudest = np.abs(second).argmax() / 16000
+    grid.addTier(textgrid.IntervalTier("phones", [(loudest - 0.02, loudest + 0.02, "AA")], 0, seconds))
+    grid.save("talk.TextGrid", "short_textgrid", True)
+    status, printed = invert("talk.wav", "talk.channel2.wav", "--out", "out", "--format", "csv,mat")
+    assert status == 0 and "whose result is talk.channel2_" in printed and "2 recordings" in printed
+    turn = len(other_utterance()) // 160  # the second channel's speaker talks first
+    late, early = table("out/talk.csv")["speech"], table("out/talk.channel2_.csv")["speech"]
+    assert max(late[:turn].mean(), early[turn:].mean()) < 0.03 and min(late[turn:].mean(), early[:turn].mean()) > 0.7
+    assert Path("out/phones.tsv").read_text("utf-8").splitlines()[1].startswith("talk.channel2_\t")
+
+    assert invert("talk.wav", "--channel", "2", "--out", "one")[0] == 0
+    assert files("one", "talk*") == ["talk.csv", "talk.json"]
+    assert np.array_equal(table("one/talk.csv")["speech"], early)
+    status, printed = invert("talk.wav", "--channel", "3", "--out", "none")
+    assert status == 1 and "talk.wav: has no channel 3; it has 2" in printed
+
+
+@pytest.fixture
+def other_model(small_run, tmp_path):
+    model = inversion.load(small_run)
+    other = replace(model, scaling=replace(model.scaling, mean=model.scaling.mean + 1))
+    write_model(other, tmp_path / "other.safetensors")
+    return ("--model", tmp_path / "other.safetensors")
+
+
+def test_overwrite_leaves_nothing_of_another_models_and_all_of_the_users(invert, other_model):
+    soundfile.write("in/a.wav", conversation(utterance(), other_utterance(), np.random.default_rng(0))[0], 16000)
+    write_grid("in/a.TextGrid")
+    assert invert("in/a.wav", "--out", "out", "--format", "csv,hdf5,praat,landmarks")[0] == 0
+    assert invert("in/a.wav", "--out", "out", "--overwrite")[0] == 0
+    assert {"a.h5", "a.channel2.h5"} < set(files("out"))  # they are of the same estimate
+    Path("out/report.html").write_text("<title>Estimated articulation</title>")
+    Path("out/phones-1of2.tsv").write_text("mine")
+    Path("out/a.png").write_text("mine")
+    edited = Path("out/a.landmarks.TextGrid")
+    edited.write_bytes(edited.read_bytes().replace(b"xmin = 0", b"xmin = 1", 1))
+    Path("in/a.TextGrid").unlink()
+    status, printed = invert("in/a.wav", "--out", "out", "--overwrite", "--channel", "1", *other_model)
+    assert status == 0 and "a.landmarks.TextGrid is from an earlier estimate" in printed
+    assert files("out") == ["a.csv", "a.json", "a.landmarks.TextGrid", "a.png", "phones-1of2.tsv"]
+    assert list(json.loads(Path("out/a.json").read_text())["files"]) == ["a.csv"]
+
+
+def test_a_sidecar_cannot_have_other_files_removed(invert, other_model):
+    assert invert("in/a.wav", "--out", "out")[0] == 0
+    Path("out/a.d").mkdir()
+    Path("out/b.csv").write_text("mine")
+    sidecar = json.loads(Path("out/a.json").read_text())
+    sidecar["files"] |= {"b.csv": 4, "a.d/../b.csv": 4, "../in/a.wav": Path("in/a.wav").stat().st_size}
+    Path("out/a.json").write_text(json.dumps(sidecar))
+    assert invert("in/a.wav", "--out", "out", "--overwrite", *other_model)[0] == 0
+    assert Path("in/a.wav").exists() and Path("out/b.csv").exists()
+
+
+def test_the_phone_table_never_mixes_models_or_replaces_the_users(invert, other_model):
+    write_grid("in/a.TextGrid")
+    write_grid("in/sub/b é.TextGrid")
+    assert invert("in/a.wav", "--out", "out")[0] == 0
+    first = Path("out/phones.tsv").read_bytes()
+    status, printed = invert("in/sub", "--out", "out", *other_model)
+    assert status == 1 and "not mixed" in printed and Path("out/phones.tsv").read_bytes() == first
+    assert invert("in/sub", "--out", "out", "--overwrite", *other_model)[0] == 0
+    rows = csv.DictReader(Path("out/phones.tsv").read_text("utf-8").splitlines(), delimiter="\t")
+    assert {(row["file"], row["model"].split()[0]) for row in rows} == {("b é", "other")}
+    Path("in/phones.tsv").write_text("mine")
+    status, printed = invert("in/a.wav", "--out", "in", "--overwrite")
+    assert status == 1 and "never replaced" in printed and Path("in/phones.tsv").read_text() == "mine"
+
+
+def test_a_full_disk_stops_the_run_with_one_message(invert, monkeypatch):
+    def write_bytes(path, content):
+        raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+
+    monkeypatch.setattr(Path, "write_bytes", write_bytes)
+    status, printed = invert("in", "--out", "out", "--format", "csv,hdf5")
+    assert status == 1 and printed.count("error: ") == 1 and not files("out")
+    assert "a.h5: cannot be written: No space left on device; stopped, with 1 more to do" in printed
 
 
 def test_shards_together_do_everything_once(invert):

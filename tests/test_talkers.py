@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from audio_samples import RATE, encoded, laryngograph, not_speech, other_utterance, saved, utterance
+from audio_samples import RATE, conversation, encoded, laryngograph, not_speech, other_utterance, saved, utterance
 from scipy import signal
 
 from inversion import InversionError
@@ -21,14 +21,6 @@ def reverberant(speech, random, seconds):
 def sounding(speech):
     power = np.convolve(speech**2, np.ones(320), "same")[::160]
     return power > 0.003 * power.max()
-
-
-def conversation(first, second, random, leak=0.1, wait=0):
-    """The two channels, and each voice alone. The second talks `wait` more times before the first does."""
-    second_alone = np.r_[np.tile(second, wait + 1), 0 * first]
-    first_alone = np.r_[np.zeros(len(second_alone) - len(first)), first]
-    hiss = random.normal(0, 1e-4, (len(first_alone), 2))
-    return np.c_[first_alone + leak * second_alone, second_alone + leak * first_alone] + hiss, first_alone, second_alone
 
 
 @pytest.mark.parametrize("seed", range(3))

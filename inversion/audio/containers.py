@@ -5,6 +5,7 @@ import mmap
 import os
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import pairwise
 from pathlib import Path
@@ -83,8 +84,10 @@ class PartReader(io.RawIOBase):
 
 def has_media_signature(path: Path) -> bool:
     """Whether a file starts as a recording does, whatever its name."""
-    with path.open("rb") as file:
-        signature = file.read(_SIGNATURE_BYTES)
+    signature = b""
+    if os.path.isfile(path):  # opening a pipe would wait for ever
+        with suppress(OSError), path.open("rb") as file:
+            signature = file.read(_SIGNATURE_BYTES)
     return bool(_SELF_DESCRIBING.match(signature) or _OTHER_MEDIA.match(signature))
 
 

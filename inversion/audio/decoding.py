@@ -47,13 +47,17 @@ class Sound:
         else:
             self._channels = _Channels(_SampleArray(audio, rate, name), name)
         self._asked = channel
+        self._talker: int | None = None  # which of them this is, once `talkers` has given each a `Sound`
+
+    def __str__(self) -> str:
+        return self._channels.name
 
     @property
     def channel(self) -> int:
         """The channel that is read."""
         talkers = self._channels.talkers
         if self._asked is None:
-            return talkers.channels[0]
+            return talkers.channels[self._talker or 0]
         if not 1 <= self._asked <= len(talkers.contents):
             count = len(talkers.contents)
             raise InversionError(f"{self._channels.name}: has no channel {self._asked}; it has {count}, counted from 1")
@@ -66,12 +70,11 @@ class Sound:
 
     def talkers(self) -> list["Sound"]:
         """A `Sound` for each talker who has a channel to themselves; or this one, if its channel was chosen."""
-        if self._asked is not None:
+        if self._asked is not None or self._talker is not None:
             return [self]
-        sounds = []
-        for channel in self._channels.talkers.channels:
-            sounds.append(sound := copy.copy(self))
-            sound._asked = channel if len(self._channels.talkers.channels) > 1 else None
+        sounds = [copy.copy(self) for _ in self._channels.talkers.channels]
+        for talker, sound in enumerate(sounds):
+            sound._talker = talker
         return sounds
 
     def blocks(self) -> Iterator[Samples]:
@@ -97,15 +100,20 @@ class Sound:
         found = [*self.losses, *self._channels.source.remarks]
         if self._channels.meters[self.channel].clipped:
             found.append("the audio is clipped")
-        if self._asked is None and len(self._channels.talkers.channels) > 1:
-            others = _listed(self._channels.talkers.channels[1:])
-            found.append(f"channel {self.channel} was used, and not the other speech, on {others}")
-        if self._asked is None and SPEECH not in self.contents and NOT_SPEECH in self.contents:
-            found.append(f"no channel is clearly speech, and channel {self.channel} was used")
-        elif self._asked is None and NOT_SPEECH in self.contents:
-            others = _listed([number for number, content in enumerate(self.contents, 1) if content == NOT_SPEECH])
-            found.append(f"channel {self.channel} was used; there is something other than speech on {others}")
+        if self._asked is None and not self._talker:
+            found += self._choice_warnings()
         return tuple(dict.fromkeys(found))
+
+    def _choice_warnings(self) -> Iterator[str]:
+        """What sound the choice of a channel has left out."""
+        used, *other_talkers = self._channels.talkers.channels
+        not_speech = [number for number, content in enumerate(self.contents, 1) if content == NOT_SPEECH]
+        if other_talkers and self._talker is None:
+            yield f"channel {used} was used, and not the other speech, on {_listed(other_talkers)}"
+        if not_speech and SPEECH in self.contents:
+            yield f"channel {used} was used; there is something other than speech on {_listed(not_speech)}"
+        elif not_speech:
+            yield f"no channel is clearly speech, and channel {used} was used"
 
 
 def read_audio(path: PathLike, channel: int | None = None) -> Samples:
@@ -136,7 +144,7 @@ def check_rate(rate: float, source: str) -> None:
         raise InversionError(f"{source}: a sample rate of {rate} Hz is outside {_RATES.start} to {_RATES.stop - 1} Hz")
 
 
-def _listed(channels: list[int] | tuple[int, ...]) -> str:
+def _listed(channels: list[int]) -> str:
     return f"channel {channels[0]}" if len(channels) == 1 else f"channels {', '.join(map(str, channels))}"
 
 

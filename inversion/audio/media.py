@@ -157,6 +157,8 @@ class _TrackDecoder:
                 refused, cause = 0.0, None
         if self.seconds > tag_time + _SLACK:
             self._media.remarks.append("it was joined from several files, and each join adds up to 0.15 s of silence")
+        if self.seconds == self._start and not self._stream.codec_context.sample_rate:
+            raise InversionError(f"{self._media.path}: not audio, or damaged: only its name suggests a format")
         if cause and self.seconds == self._start:
             if self._codec == "shorten":
                 raise InversionError(f"{self._media.path}: damaged, or shorten-coded µ-law; convert it with sph2pipe")

@@ -16,6 +16,9 @@ def invert(
     audio: Annotated[list[Path], typer.Argument(help="Audio files, or folders of them.", show_default=False)],
     out: Annotated[Path, typer.Option(help="The folder for the results.", show_default=False)],
     model: Annotated[str, typer.Option(help="A run's folder, a model file, or a shipped model's name.")] = "default",
+    channel: Annotated[
+        int | None, typer.Option(min=1, help="The channel to invert, from 1. Default: each speaker's.")
+    ] = None,
     format: Annotated[
         list[str] | None, typer.Option(help="csv (the default), hdf5, mat, praat, landmarks or gif. Repeat for more.")
     ] = None,
@@ -54,19 +57,25 @@ def invert(
         report=report,
         shard=parse_shard(shard),
         overwrite=overwrite,
+        channel=channel,
     )
     with progress_bars() as progress:
         outcome = invert_files(audio, out, model, options, progress)
+    for message in outcome.passed_over:
+        print(f"warning: {message}", file=sys.stderr)
     for done in outcome.done:
-        source = done.source
-        renamed = source.name != source.relative.parent / source.relative.stem
-        for warning in (*done.warnings, *[f"shares its name with another file, and became {source.name}"] * renamed):
-            print(f"warning: {source.path}: {warning}", file=sys.stderr)
+        source, warnings = done.source, list(done.warnings)
+        is_first_talker = done.name == source.name
+        if is_first_talker and source.name != source.relative.parent / source.relative.stem:
+            warnings.append(f"shares its name with another file, and became {source.name}")
+        subject = source.path if is_first_talker else f"{source.path}, channel {done.channel}"
+        for warning in warnings:
+            print(f"warning: {subject}: {warning}", file=sys.stderr)
     for failure in outcome.failures:
         complain(failure)
-    seconds = sum(done.seconds for done in outcome.done)
+    seconds = {done.source.path: done.seconds for done in outcome.done}
     failed = f"; errors: {len(outcome.failures)}" if outcome.failures else ""
-    print(f"Inverted into {out}: {counted(len(outcome.done), 'recording')} ({seconds:.1f} s){failed}")
+    print(f"Inverted into {out}: {counted(len(seconds), 'recording')} ({sum(seconds.values()):.1f} s){failed}")
     for path in outcome.summaries:
         print(f"Wrote {path}")
     raise typer.Exit(1 if outcome.failures else 0)

@@ -1,13 +1,17 @@
-"""Millions of numbers as CSV, a digit position at a time: many times faster than formatting each number."""
+"""Millions of numbers as CSV, a digit position at a time.
+
+`np.savetxt` takes about eight times as long, which would add half to the time that `invert` needs for an hour.
+"""
 
 from collections.abc import Iterator, Sequence
 
 import numpy as np
+from jaxtyping import Num, UInt8
 
 _ROWS = 2048  # at once, to stay in the processor's cache
 
 
-def csv_rows(blocks: Sequence[tuple[np.ndarray, int]]) -> Iterator[bytes]:
+def csv_rows(blocks: Sequence[tuple[Num[np.ndarray, "rows _columns"], int]]) -> Iterator[bytes]:
     """Lines of the (rows, columns) blocks side by side, each with its number of decimals. NaN is an empty cell."""
     for first in range(0, len(blocks[0][0]), _ROWS):
         lines = np.concatenate([_characters(values[first : first + _ROWS], places) for values, places in blocks], 1)
@@ -15,8 +19,8 @@ def csv_rows(blocks: Sequence[tuple[np.ndarray, int]]) -> Iterator[bytes]:
         yield lines.tobytes().translate(None, b"\0")
 
 
-def _characters(values: np.ndarray, decimals: int) -> np.ndarray:
-    """(rows, characters): cells of one width that end in a comma, with zero bytes where there is nothing to print."""
+def _characters(values: Num[np.ndarray, "rows columns"], decimals: int) -> UInt8[np.ndarray, "rows characters"]:
+    """Cells of one width that end in a comma, with zero bytes where there is nothing to print."""
     finite = np.isfinite(values)
     scaled = np.rint(np.abs(np.where(finite, values, 0), dtype=float) * 10.0**decimals)
     largest = int(scaled.max())

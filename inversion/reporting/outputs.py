@@ -22,10 +22,16 @@ def write_together(writers: Mapping[Path, Writer], overwrite: bool) -> list[Path
 
 
 def text_writer(text: str) -> Writer:
-    # A file's name need not be valid Unicode.
+    """Writes UTF-8. The text may quote a file's name, which need not be valid Unicode."""
     return lambda path: path.write_text(text, encoding="utf-8", errors="replace")
 
 
+def suffixed(stem: Path, suffix: str) -> Path:
+    """Unlike `Path.with_suffix`, this keeps any dots in the name."""
+    return stem.with_name(stem.name + suffix)
+
+
 def check_image_format(name: str) -> None:
+    """Refuse a format that figures cannot be saved in."""
     if name not in IMAGE_FORMATS:
         raise InversionError(f"unknown image format {name!r}; choose from {', '.join(IMAGE_FORMATS)}")

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from inversion.audio.decoding import read_audio
+from inversion.audio.decoding import Sound
 from inversion.core.channels import Channel, merge_channels
 from inversion.core.clock import SAMPLE_RATE
 from inversion.core.errors import InversionError
@@ -21,7 +21,7 @@ class Scene:
     """>>> Scene("talk", "talk.wav", {"default": model.invert("talk.wav")}, read_textgrid("talk.TextGrid"))"""
 
     title: str
-    source: str | Path | np.ndarray  # an audio file, or samples at 16 kHz
+    source: str | Path | Sound | np.ndarray  # an audio file, a channel of one, or samples at 16 kHz
     estimates: Mapping[str, Estimate] = field(default_factory=dict)  # by the model's name
     labels: Mapping[str, Sequence[Interval]] = field(default_factory=dict)
     truth: Tracks | None = None
@@ -36,10 +36,14 @@ class Scene:
 
     @cached_property
     def audio(self) -> np.ndarray:
-        return self.source if isinstance(self.source, np.ndarray) else read_audio(self.source)
+        """The samples at 16 kHz, read when first needed."""
+        if isinstance(self.source, np.ndarray):
+            return self.source
+        return (self.source if isinstance(self.source, Sound) else Sound(self.source)).samples()
 
     @property
     def duration(self) -> float:
+        """In seconds."""
         return len(self.audio) / SAMPLE_RATE
 
     @property
