@@ -176,6 +176,14 @@ def test_a_bite_plane_for_sweeps_that_are_already_corrected(tmp_path, imported, 
     np.testing.assert_allclose(coordinates(utterances["P1/a"]), in_head(250)[:, 4:], atol=1e-3)
 
 
+def test_a_speaker_never_gets_anothers_bite_plane(tmp_path, imported):
+    save_pos(tmp_path / "lab/P10/P10_bite.pos", moved(in_head(250, plate=True), 1), audio=False)
+    for speaker in ("P1", "P10"):
+        save_pos(tmp_path / f"lab/{speaker}/a.pos", in_head(250))
+    utterances, quality = imported("ag501", tmp_path / "lab", reference="1,2,3", **BITE)
+    assert list(utterances) == ["P10/a"] and "P1 has no bite-plane recording" in quality.skipped[0].cause
+
+
 def test_a_bite_plate_with_two_sensors(tmp_path, imported):
     bite = in_head(250, plate=True)
     bite[:, 5] = [-35, 0, 0]

@@ -12,7 +12,7 @@ from inversion.corpora.options import ImportOptions
 from inversion.corpora.sensors import midsagittal_channels
 from inversion.corpora.tables import TextTable, split_row, table_under
 
-_HEADING_ROW = re.compile(r'"?(individuals|bodyparts|coords)"?([\t;,|])', re.I)
+_HEADING_ROW = re.compile(r' *"?(individuals|bodyparts|coords)"? *([\t;,|])', re.I)
 _SEARCH_LINES = 20
 _PARTS = ("x", "y", "likelihood")
 
@@ -30,11 +30,11 @@ def deeplabcut_tracks(path: Path, lines: list[str], options: ImportOptions) -> T
             "and --scale, its millimetres a pixel"
         )
     table = _read_points(path, lines)
-    points = list(dict.fromkeys(heading.rpartition(" ")[0] for heading in table.header[1:]))
+    points = [heading.removesuffix(" x") for heading in table.header if heading.endswith(" x")]
     wanted = [f"{point} {part}" for point in points for part in _PARTS]
-    if table.header[1:] != wanted:
+    if not points or len(set(points)) < len(points) or not set(wanted) <= set(table.header):
         raise InversionError(f"{path}: expected one x, y and likelihood for each body part; 3-D tables are not read")
-    columns = np.column_stack([table.numbers(column) for column in range(1, len(table.header))])
+    columns = np.column_stack([table.numbers(table.header.index(heading)) for heading in wanted])
     pixels = columns.reshape(len(columns), len(points), len(_PARTS))
     trusted = pixels[:, :, 2:] >= options.min_likelihood
     # An image's rows count downward.
@@ -56,6 +56,6 @@ def _read_points(path: Path, lines: list[str]) -> TextTable:
     points = rows["bodyparts"]
     if len(set(filter(None, rows.get("individuals", [])))) > 1:
         points = [f"{individual}_{point}" for individual, point in zip(rows["individuals"], points)]
-    header = [f"{point.strip().upper()} {part.strip().lower()}" for point, part in zip(points, rows["coords"]) if part]
+    header = [f"{point.strip().upper()} {part.strip().lower()}".strip() for point, part in zip(points, rows["coords"])]
     last, delimiter = places["coords"]
     return table_under(path, lines, last + 1, delimiter, ["frame", *header])

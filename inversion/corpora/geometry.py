@@ -41,8 +41,8 @@ NARROW_STRETCH = 4.0  # mm; a place whose gap is this much wider counts 1/e as m
 _MOUTH_LENGTHS = (15.0, 150.0)  # mm from the lips to the rearmost tongue sensor
 _VELUM_CLOSED, _VELUM_OPEN = -0.1, 0.2  # TADA's two targets
 _LEAST_VELUM_TRAVEL = 3.0  # mm, so that a velum that stays shut is not stretched to look open
-_CURVE_POINTS = 25
-_CHUNK = 8192
+_CURVE_POINTS = 17
+_CHUNK = 2048  # frames, so that their distances to the wall stay in the cache
 _SURVEY_FRAMES = 50_000
 
 
@@ -219,7 +219,8 @@ def _tongue_curve(knots: Complex[np.ndarray, "frames sensors"]) -> Complex[np.nd
     powers_at_knots = np.vander(np.linspace(0, 1, sensors))
     powers_at_points = np.vander(np.linspace(0, 1, _CURVE_POINTS), sensors)
     blend = powers_at_points @ np.linalg.inv(powers_at_knots)
-    return knots @ blend.T.astype(np.float32)
+    # Not a matrix product, whose threads cost more than they save on so few sensors.
+    return np.sum([knots[:, [sensor]] * blend[:, sensor].astype(np.float32) for sensor in range(sensors)], axis=0)
 
 
 def _velum(points: Points, convention: Convention) -> PerPoint:

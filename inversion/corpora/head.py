@@ -22,7 +22,7 @@ _MOST_SKEW = np.radians(20)  # between the midline plane and a plane of the file
 _MOST_PITCH = np.radians(35)  # and between the line from the tongue to the lips and their forward axis
 
 
-class Motion(NamedTuple):
+class RigidMotion(NamedTuple):
     """A rigid movement for each frame."""
 
     rotation: Float[np.ndarray, "frames 3 3"]
@@ -33,7 +33,7 @@ class Motion(NamedTuple):
         return points @ self.rotation.swapaxes(1, 2) + self.shift[:, None]
 
 
-def fit_motion(references: Paths, target: Layout) -> Motion:
+def fit_motion(references: Paths, target: Layout) -> RigidMotion:
     """The movement that brings each frame's sensors closest to `target` (Kabsch, 1976); NaN with fewer than three."""
     present = np.isfinite(references).all(axis=2, keepdims=True)
     counts = present.sum(axis=1, keepdims=True)
@@ -46,7 +46,7 @@ def fit_motion(references: Paths, target: Layout) -> Motion:
     left[:, :, 2] *= np.linalg.det(left @ right)[:, None]  # a rotation, never a mirror image
     rotation = left @ right
     shift = target_centre - centre @ rotation.swapaxes(1, 2)
-    return Motion(rotation, np.where(counts >= 3, shift, np.nan)[:, 0])
+    return RigidMotion(rotation, np.where(counts >= 3, shift, np.nan)[:, 0])
 
 
 def reference_layout(references: Paths) -> Layout:
@@ -63,7 +63,7 @@ def reference_layout(references: Paths) -> Layout:
     return layout
 
 
-def steady_head(references: Paths, target: Layout) -> tuple[Motion, float]:
+def steady_head(references: Paths, target: Layout) -> tuple[RigidMotion, float]:
     """The movement that holds the head at `target`, and the mm by which the sensors' layout differs from it.
 
     The movement is NaN in frames whose reference sensors do not keep their distances.

@@ -7,7 +7,7 @@ import numpy as np
 from jaxtyping import Bool, Float, Int, UInt8
 
 Columns = Float[np.ndarray, "samples columns"]
-Flags = Bool[np.ndarray, " samples"]
+SampleFlags = Bool[np.ndarray, " samples"]
 
 MAX_GAP = 0.05  # seconds
 MAX_EXCURSION = 40.0  # mm from a sensor's median position; real tongues stay within 30
@@ -29,7 +29,7 @@ class Fate(IntEnum):
     WILD = 3
 
 
-def runs(flags: Flags) -> Int[np.ndarray, "runs 2"]:
+def runs(flags: SampleFlags) -> Int[np.ndarray, "runs 2"]:
     """Rows of (start, stop) for each stretch of true flags."""
     return np.flatnonzero(np.diff(flags, prepend=False, append=False)).reshape(-1, 2)
 
@@ -65,7 +65,7 @@ def distances(points: Columns, centre: Float[np.ndarray, "*samples columns"]) ->
     return np.sqrt(squares.sum(axis=1))
 
 
-def mistracked(points: Columns, centre: Float[np.ndarray, " columns"], rate: float) -> Flags:
+def mistracked(points: Columns, centre: Float[np.ndarray, " columns"], rate: float) -> SampleFlags:
     """Flag the samples of one sensor, in mm, that no articulator could have produced."""
     excursions = distances(points, centre)
     wild = excursions > MAX_EXCURSION
@@ -82,7 +82,7 @@ def mistracked(points: Columns, centre: Float[np.ndarray, " columns"], rate: flo
     return wild
 
 
-def mask_and_bridge(values: Columns, wild: Flags, rate: float) -> tuple[Columns, UInt8[np.ndarray, " samples"]]:
+def mask_and_bridge(values: Columns, wild: SampleFlags, rate: float) -> tuple[Columns, UInt8[np.ndarray, " samples"]]:
     """Columns that stand or fall together, with bad samples as NaN and short gaps filled; and each row's fate."""
     fates = presence(values).max(axis=1)
     fates[wild] = Fate.WILD

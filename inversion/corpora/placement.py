@@ -86,10 +86,10 @@ class Placement:
         if folder not in self._maps:
             if self._options.sensors:
                 self._maps[folder] = parse_sensor_map(self._options.sensors)
-            else:
+            elif self._reader.is_device:
                 table = file_near(item, [f"{item.speaker}_sensors.csv", "sensors.csv"], self._listing.root)
                 self._maps[folder] = read_sensor_map(table) if table else {}
-        return self._maps[folder]
+        return self._maps.get(folder, {})
 
     def _moved(self, points: head.Paths, recording: Recording, references: list[str], names: SensorMap) -> head.Paths:
         bite = self._bite_recording(recording.item) if self._options.bite_plane else None
@@ -124,7 +124,7 @@ class Placement:
         # Reference sensors sit behind the ears, on the nose or brow, or over the upper teeth.
         return (layout - plate[0]) @ head.bite_axes(plate, layout.mean(axis=0) - plate[0]).T
 
-    def _plate(self, bite: Recording, names: SensorMap, motion: head.Motion | None) -> head.Layout:
+    def _plate(self, bite: Recording, names: SensorMap, motion: head.RigidMotion | None) -> head.Layout:
         listed = listed_sensors(self._options.bite_sensors)
         if len(listed) not in (2, 3):
             raise InversionError("--bite-sensors takes the plate's front sensor, and then its one or two rear ones")
@@ -152,7 +152,7 @@ class Placement:
             return next((step for step, home in enumerate(homes) if path.absolute().is_relative_to(home)), len(homes))
 
         def fits(path: Path) -> bool:
-            own = path.name.casefold().startswith(item.speaker.casefold())
+            own = bool(re.match(rf"{re.escape(item.speaker)}[_-]", path.name, re.I))
             in_home = item.home is not None and path.absolute().is_relative_to(item.home)
             return own or (in_home and item.speaker_source != "file names")
 

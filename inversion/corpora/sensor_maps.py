@@ -5,6 +5,7 @@ from pathlib import Path
 
 from inversion.core.errors import InversionError
 from inversion.core.files import PathLike
+from inversion.corpora.folders import composed
 from inversion.corpora.tables import read_table
 
 SENSOR_TABLES = r"(.+_)?sensors\.csv"
@@ -50,7 +51,7 @@ def read_sensor_map(path: Path) -> SensorMap:
 def _checked(pairs: list[tuple[str, str]], source: object) -> SensorMap:
     found: SensorMap = {}
     for written_name, written_channel in pairs:
-        name, channel = written_name.strip().upper(), re.sub(r"[.,]0+$", "", written_channel.strip()).upper()
+        name, channel = composed(written_name).strip().upper(), re.sub(r"[.,]0+$", "", written_channel.strip()).upper()
         if not re.fullmatch(r"[^\W\d][\w -]*", name) or not channel:
             raise InversionError(f"{source}: {name!r} and {channel!r} are not a sensor's name and its channel")
         if name in found:
