@@ -60,6 +60,12 @@ def test_usual_names_give_their_texts(style):
     assert len(set(zip(texts, truth))) == len(set(texts)) == 12
 
 
+def test_a_listed_word_may_be_one_that_labels_numbers_elsewhere():
+    words = [*WORDS, "day", "run", "word"]
+    texts = infer_prompts([FileName("anna", f"{word}_{take}") for take in (1, 2) for word in words]).texts
+    assert texts == [word.replace("_", " ") for word in words] * 2
+
+
 @pytest.mark.parametrize("style", FOUND + OPEN)
 def test_no_style_leaks_at_any_size(style):
     for texts, repeats in product([2, 3, 6, 12], [2, 3, 10]):

@@ -77,7 +77,7 @@ def speakers_in_names(names: Sequence[str], folder: str) -> list[str] | None:
 
 def infer_prompts(names: Sequence[FileName]) -> Prompts:
     """The texts of a whole corpus, from its file names. Raises the question to ask if they leave it open."""
-    fields = [_fields(name) for name in _without_speakers(names)]
+    fields = _labels_as_words([_fields(name) for name in _without_speakers(names)])
     kept = _without_endings([tuple(one for one in own if one.role not in ("repeat", "speaker")) for own in fields])
     shapes: dict[tuple[str, ...], list[int]] = defaultdict(list)
     prompts = Prompts([""] * len(names))
@@ -101,6 +101,16 @@ def infer_prompts(names: Sequence[FileName]) -> Prompts:
 
 def _shape(fields: Sequence[_Field]) -> tuple[str, ...]:
     return tuple(one.role for one in fields)
+
+
+def _labels_as_words(names: list[list[_Field]]) -> list[list[_Field]]:
+    """Among bat_1 and pat_1, day_1 is another word, and counts no days."""
+    if sum(_shape(own) == ("words", "number") for own in names) <= len(names) / 2:
+        return names
+    return [
+        [_Field("words", own[0].label), _Field("number", own[0].value)] if len(own) == 1 and own[0].label else own
+        for own in names
+    ]
 
 
 def _without_endings(names: list[tuple[_Field, ...]]) -> list[tuple[_Field, ...]]:
