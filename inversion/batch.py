@@ -216,8 +216,7 @@ class _Batch:
 
     def _finish(self, recording: _Recording, estimates: list[Estimate]) -> None:
         """Write each talker's result."""
-        source, sounds = recording.source, list(recording.talkers.values())
-        estimates = [_without_leak(estimate, sound) for estimate, sound in zip(estimates, sounds)]
+        source = recording.source
         seconds = (len(estimates[0].speech) - 1) / FRAME_RATE
         anyone_speaks = np.zeros_like(estimates[0].speech)
         for estimate in estimates:  # tracks may differ in length
@@ -318,8 +317,3 @@ class _Batch:
             ]
             page = text_writer(inversion_report(self.examples, rows, self.outcome.failures))
             self.outcome.summaries += write_together({self.folder.report: page}, self.options.overwrite)
-
-
-def _without_leak(estimate: Estimate, sound: Sound) -> Estimate:
-    own = sound.own_frames()
-    return estimate if own is None else replace(estimate, speech=estimate.speech & own)

@@ -19,8 +19,11 @@ AUDIO_SUFFIXES = VIDEO_SUFFIXES | frozenset(
     .mp2 .mp3 .mpc .mpga .nist .nsp .oga .ogg .opus .qta .ra .rf64 .rm .shn .snd .sph .spx .tta .voc .w64 .wav .wave
     .weba .wma .wv .wv1 .wv2""".split()  # noqa: SIM905
 )
-# The first bytes of files whose header says all that a decoder needs, and of the other common media files.
-_SELF_DESCRIBING = re.compile(rb"(RIFF|RIFX|RF64|BW64)....WAVE|FORM....AIF|fLaC|NIST_1A|\.snd", re.DOTALL)
+# The first bytes of files whose header says all that a decoder needs, by FFmpeg's name; and of other common media.
+_SELF_DESCRIBING = re.compile(
+    rb"(?P<wav>(?:RIFF|RIFX|RF64|BW64)....WAVE)|(?P<aiff>FORM....AIF)|(?P<flac>fLaC)|(?P<nistsphere>NIST_1A)|(?P<au>\.snd)",
+    re.DOTALL,
+)
 _OTHER_MEDIA = re.compile(
     rb"OggS|ID3[\2-\4]|#!AMR|caff\0|ajkg|riff\x2e\x91|\x1a\x45\xdf\xa3|RIFF....AVI |\xff[\xfb\xf3\xf1]"
     rb"|....ftyp(M4A|mp4|iso|qt|3g)",
@@ -47,7 +50,7 @@ class Part:
 
     start: int
     stop: int
-    self_describing: bool = False
+    format: str | None = None  # FFmpeg's name, if the header says all that a decoder needs
     header: bytes = b""  # corrected, and read in place of the first bytes
     missing_bytes: int = 0  # of samples that the header promises
     unfinished: bool = False  # it lacks the mark of its end
@@ -105,36 +108,37 @@ def find_parts(file: BinaryIO) -> list[Part]:
 def _part_at(content: mmap.mmap, start: int) -> Part:
     """WAV and AIFF are lists of chunks, each with a name and a size. Any other format runs to the end of the file."""
     end, kind = len(content), content[start : start + 4]
-    self_describing = bool(_SELF_DESCRIBING.match(content[start : start + _SIGNATURE_BYTES]))
+    signature = _SELF_DESCRIBING.match(content[start : start + _SIGNATURE_BYTES])
+    format = signature.lastgroup if signature else None
     if kind in (b"riff", b"caff"):
         return Part(start, end, missing_bytes=max(0, _stated_end(content, start) - end))
-    if not (self_describing and kind in _CHUNKED):
-        return Part(start, end, self_describing)
+    if not (format and kind in _CHUNKED):
+        return Part(start, end, format)
     wanted, order = _CHUNKED[kind]
     chunks = _chunks(content, start + _SIGNATURE_BYTES, order)
     first, size = next(((body, size) for name, body, size in chunks if name == wanted), (end, 0))
     if kind == b"RF64":  # its true sizes are in the first chunk
         size = int.from_bytes(content[start + 28 : start + 36], order)
-        return Part(start, end, True, missing_bytes=max(0, first + size - end))
+        return Part(start, end, format, missing_bytes=max(0, first + size - end))
     if first + size >= end:
-        return Part(start, end, True, missing_bytes=first + size - end if size < _UNKNOWN_SIZE else 0)
+        return Part(start, end, format, missing_bytes=first + size - end if size < _UNKNOWN_SIZE else 0)
 
     following = first + size
     if size % 2 and not content[following]:  # the padding, which some programs leave out
         following += 1
     for name, body, chunk_size in _chunks(content, following, order):
         if name == kind:
-            return Part(start, body - 8, True)
+            return Part(start, body - 8, format)
         if body + chunk_size <= end:
             following = end
     if end - following <= _STRAY_BYTES or content[following : following + 3] == b"ID3":
-        return Part(start, end, True)
+        return Part(start, end, format)
 
     # What follows is no chunk, so the recorder stopped before it had brought the sizes up to date.
     header = bytearray(content[start:first])
     header[4:8] = min(end - start - 8, _LARGEST_SIZE).to_bytes(4, order)
     header[-4:] = min(end - first, _LARGEST_SIZE).to_bytes(4, order)
-    return Part(start, end, True, bytes(header))
+    return Part(start, end, format, bytes(header))
 
 
 def _chunks(content: mmap.mmap, position: int, order: Literal["little", "big"]) -> Iterator[tuple[bytes, int, int]]:

@@ -81,8 +81,11 @@ class MediaFile:
 
 
 def _open_part(file: BinaryIO, part: Part) -> InputContainer:
-    options = _ONLY_THIS_FILE | _NO_PROBING if part.self_describing else _ONLY_THIS_FILE
-    return av.open(PartReader(file, part), "r", container_options=options)
+    options = _ONLY_THIS_FILE | _NO_PROBING if part.format else _ONLY_THIS_FILE
+    if part.format == "wav":
+        # Large packets decode faster, but FFmpeg searches the first one for other codings.
+        options = options | {"max_size": "4096" if part.stop - part.start < 1 << 20 else "32768"}
+    return av.open(PartReader(file, part), "r", part.format, container_options=options)
 
 
 class _TrackDecoder:

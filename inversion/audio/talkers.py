@@ -235,7 +235,7 @@ class _Pair:
         return not is_muffled and other.fastest_fall > _DRY_FALL
 
     def first_is_heard(self) -> Flags:
-        """False near the second's speech, unless the first has sound of its own there."""
+        """False near where the second's speech leaks in, unless the first has sound of its own there."""
         first, second = self._first, self._second
         if not (self._first_turns.any() and self._second_turns.any()):
             return np.ones(len(first.level), bool)
@@ -244,7 +244,8 @@ class _Pair:
         own |= np.count_nonzero(first.power > _power(_OWN_IN_A_BAND) * leak, axis=1) > 1
         own &= _around(own, 2).sum(axis=1) > 1  # a lone slice is chance
         bridged = ~_near(~_near(own, _CLOSURE + 1), _CLOSURE)
-        return bridged | ~_near(second.sounding, _REVERBERATION)
+        audible = _decibels(leak[:, _VOICE].sum(axis=1)) > first.noise_level + _OWN_SOUND
+        return bridged | ~_near(second.sounding & audible, _REVERBERATION)
 
 
 def _turns(signal: _Signal, other: _Signal, others_slices: Flags) -> Flags:
