@@ -22,7 +22,7 @@ from inversion.core.files import atomic, refuse_existing
 from inversion.core.parallel import ordered_map
 from inversion.core.progress import silent
 from inversion.corpora.readers.xrmb import MISSING, PELLETS, TEST_SPEAKERS
-from inversion.synthesis.articulators import BODY_RADIUS_MM, WALL_RADIUS_MM
+from inversion.synthesis.frame import BODY_RADIUS_MM, WALL_RADIUS_MM
 from inversion.synthesis.sentences import random_sentences
 from inversion.synthesis.speakers import make_speaker
 from inversion.synthesis.utterances import make_prompts, speak

@@ -8,9 +8,9 @@ import soxr
 from audio_samples import RATE, encoded, saved, shortened_sphere, utterance
 from scipy import signal
 
-from inversion import InversionError
 from inversion.audio.decoding import Sound, conform_audio, read_audio
 from inversion.audio.resampling import LiveResampler
+from inversion.core.errors import InversionError
 
 
 @pytest.fixture(scope="module")

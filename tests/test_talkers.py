@@ -3,9 +3,9 @@ import pytest
 from audio_samples import RATE, conversation, encoded, laryngograph, not_speech, other_utterance, saved, utterance
 from scipy import signal
 
-from inversion import InversionError
 from inversion.audio import decoding
 from inversion.audio.decoding import Sound, conform_audio, read_audio
+from inversion.core.errors import InversionError
 
 
 def chosen(*channels):

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from inversion.audio.decoding import AUDIO_SUFFIXES
+from inversion.audio.containers import AUDIO_SUFFIXES
 from inversion.core.errors import InversionError
 from inversion.core.files import PathLike
 from inversion.corpora.folders import SPLITS, composed, nearest_speaker_folder, sorts_by_type, speaker_name

@@ -74,7 +74,8 @@ def _describe_corpus(path: PathLike, utterances: bool) -> list[Table]:
 
 def _describe_model(source: PathLike) -> list[Table]:
     # Here, so that describing a corpus does not wait for JAX.
-    from inversion.inference.model import Model, locate_model
+    from inversion.inference.model import Model
+    from inversion.inference.model_file import locate_model
     from inversion.training.records import read_record
 
     model, path = Model.load(source), locate_model(source)

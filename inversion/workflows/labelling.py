@@ -18,7 +18,7 @@ from inversion.core.parallel import cores, ordered_map
 from inversion.core.progress import Progress, silent
 from inversion.core.tracks import Tracks
 from inversion.core.utterance import Interval, Labels, Utterance
-from inversion.corpora.discovery import plain_words
+from inversion.corpora.prompts import plain_words
 from inversion.corpora.store import write_corpus
 from inversion.workflows.takes import Take, find_takes
 
