@@ -37,7 +37,7 @@ def rows_at(dtype, check):
             peers["transformers, an utterance a core"] = partial(torch_side_by_side, peer, utterances)
         yield (
             f"wav2vec2 layers 2 to 5, {dtype}, {name}",
-            partial(side_by_side, encoder.encode, utterances),
+            partial(side_by_side, partial(our_features, encoder), utterances),
             peers,
             check,
         )
@@ -48,6 +48,10 @@ def buzz(seconds, generator):
     times = np.arange(int(seconds * SAMPLE_RATE)) / SAMPLE_RATE
     sawtooth = (120 * times + 5 * np.sin(3 * times)) % 1 - 0.5
     return (0.3 * sawtooth * np.sin(9 * times) ** 2 + generator.normal(0, 0.003, len(times))).astype(np.float32)
+
+
+def our_features(encoder, audio):
+    return np.concatenate(list(encoder.encode_pieces(audio)))
 
 
 def transformers_encoder(checkpoint, layers, dtype):
@@ -83,8 +87,8 @@ def torch_side_by_side(encode, utterances):
 
 
 def check(ours, theirs):
-    for our_features, their_features in zip(ours, theirs, strict=True):
-        np.testing.assert_allclose(our_features, their_features, rtol=0, atol=TOLERANCE)
+    for our_utterance, their_utterance in zip(ours, theirs, strict=True):
+        np.testing.assert_allclose(our_utterance, their_utterance, rtol=0, atol=TOLERANCE)
 
 
 def check_rounded(ours, theirs):

@@ -2,6 +2,7 @@ import json
 import shutil
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from types import SimpleNamespace
 
 import jax
@@ -120,6 +121,10 @@ def reference(weights, audio, stable=False):
     return np.stack(states, axis=1)
 
 
+def features_of(encoder, audio):
+    return np.concatenate(list(encoder.encode_pieces(audio)))
+
+
 def noise(samples):
     return np.random.default_rng(samples).normal(0.05, 0.3, samples).astype(np.float32)
 
@@ -134,13 +139,13 @@ def base(tmp_path_factory):
 @pytest.mark.parametrize("samples", [WINDOW + HOP, 333, 650, 669])
 def test_matches_the_reference(base, samples):
     audio = noise(samples)
-    np.testing.assert_allclose(base.encoder.encode(audio), reference(base.weights, audio), atol=1e-4)
+    np.testing.assert_allclose(features_of(base.encoder, audio), reference(base.weights, audio), atol=1e-4)
 
 
 def test_bfloat16_stays_near_the_reference_and_has_its_own_cache(base):
     rounded, audio = Encoder.load(base.folder, [0, 1, 2], bfloat16=True), noise(650)
     expected = reference(base.weights, audio)
-    assert 1e-4 < np.linalg.norm(rounded.encode(audio) - expected) / np.linalg.norm(expected) < 0.02
+    assert 1e-4 < np.linalg.norm(features_of(rounded, audio) - expected) / np.linalg.norm(expected) < 0.02
     assert rounded.cache_key != base.encoder.cache_key and rounded.fingerprint == base.encoder.fingerprint
 
 
@@ -151,37 +156,42 @@ def test_asking_for_full_precision_turns_bfloat16_off(full_precision):
 def test_the_stable_layout_matches_the_reference(tmp_path):
     weights, audio = write_checkpoint(tmp_path, stable=True), noise(1013)
     expected = reference(weights, audio, stable=True)[:, [2, 0, 1]]
-    np.testing.assert_allclose(Encoder.load(str(tmp_path), [2, 0, 1]).encode(audio), expected, atol=1e-4)
+    np.testing.assert_allclose(features_of(Encoder.load(str(tmp_path), [2, 0, 1]), audio), expected, atol=1e-4)
 
 
 @pytest.mark.parametrize("audio", [noise(1), noise(WINDOW - 1), np.zeros(500), np.ones(500)])
 def test_short_and_silent_audio_give_finite_features(base, audio):
-    features = base.encoder.encode(audio)
+    features = features_of(base.encoder, audio)
     assert features.shape == (max(1, (len(audio) - WINDOW) // HOP + 1), 3, WIDTH)
     assert np.isfinite(features).all()
 
 
-def test_frame_times_are_window_centres(base):
-    np.testing.assert_allclose(base.encoder.frame_times(2) * 16_000, [WINDOW / 2, WINDOW / 2 + HOP])
+def test_rows_are_centred_on_their_times_and_kept_on_request(base, monkeypatch, tmp_path, full_precision):
+    monkeypatch.setenv("INVERSION_CACHE", str(tmp_path))
+    audio, times = noise(30 * HOP), np.arange(30) * HOP / 16_000
+    centred = reference(base.weights, np.pad(audio, WINDOW // 2, mode="edge"))[:30, [2, 1]].reshape(30, -1)
+    for keep, files in [(False, 0), (True, 1), (True, 1)]:
+        np.testing.assert_allclose(encode(str(base.folder), [2, 1], audio, times, keep), centred, atol=2e-3)
+        assert len(list(tmp_path.rglob("*.npy"))) == files
 
 
 def test_long_audio_is_joined_without_a_slip(base):
     audio = noise(1900 * HOP + 3)
     assert len(list(base.encoder.encode_pieces(audio))) == 3
     # Only the normalisation of each piece differs from one pass, so errors are small unless frames are misplaced.
-    errors = np.abs(base.encoder.encode(audio) - reference(base.weights, audio)).mean(axis=(1, 2))
+    errors = np.abs(features_of(base.encoder, audio) - reference(base.weights, audio)).mean(axis=(1, 2))
     assert errors.mean() < 0.01 and np.convolve(errors, np.ones(5) / 5).max() < 0.05
 
 
 def test_other_lengths_and_threads_compile_nothing(base, caplog):
     utterances = [noise(samples) for samples in range(100, 660, 53)]
-    first = base.encoder.encode(utterances[0])
+    first = features_of(base.encoder, utterances[0])
     with jax.log_compiles():
-        in_turn = [base.encoder.encode(audio) for audio in utterances]
+        in_turn = [features_of(base.encoder, audio) for audio in utterances]
     assert "Compiling" not in caplog.text
     np.testing.assert_array_equal(first, in_turn[0])
     with ThreadPoolExecutor(4) as pool:
-        for threaded, expected in zip(pool.map(base.encoder.encode, utterances), in_turn):
+        for threaded, expected in zip(pool.map(partial(features_of, base.encoder), utterances), in_turn):
             np.testing.assert_array_equal(threaded, expected)
 
 
@@ -258,14 +268,14 @@ def test_a_gpus_call_sizes_give_the_same_features(base, monkeypatch):
     monkeypatch.setattr(jax, "default_backend", lambda: "gpu")
     audio = noise(300 * HOP)
     np.testing.assert_allclose(
-        Encoder.load(base.folder, [0, 1, 2]).encode(audio), reference(base.weights, audio), atol=1e-4
+        features_of(Encoder.load(base.folder, [0, 1, 2]), audio), reference(base.weights, audio), atol=1e-4
     )
 
 
 @pytest.mark.parametrize("audio", [np.zeros(0), np.zeros((99, 2)), np.zeros(99, np.int16), np.full(99, np.nan)])
 def test_bad_audio_is_refused(base, audio):
     with pytest.raises(InversionError, match="audio"):
-        base.encoder.encode(audio)
+        features_of(base.encoder, audio)
 
 
 @pytest.mark.parametrize("layers", [[], [-1], [DEPTH + 1], [0.5]])

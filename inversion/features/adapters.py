@@ -4,6 +4,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from flax import nnx
+from jaxtyping import Array, Float
 
 from inversion.audio.level import FLOOR
 from inversion.features import spectral
@@ -17,8 +18,9 @@ class LearnedCepstra(nnx.Module):
         self.log_filters = nnx.Param(np.log(spectral.mel_filters() + np.float32(1e-9)))
         self.transform = nnx.Param(spectral.cosine_transform(coefficients))
 
-    def __call__(self, power: jax.Array) -> jax.Array:
-        return jnp.log(power @ jnp.exp(self.log_filters[...]) + FLOOR) @ self.transform[...]
+    def __call__(self, power: Float[Array, "... bins"]) -> Float[Array, "... coefficients"]:
+        bands = power @ jnp.exp(self.log_filters[...])
+        return jnp.log(bands + FLOOR) @ self.transform[...]
 
 
 class LayerMix(nnx.Module):
@@ -27,7 +29,7 @@ class LayerMix(nnx.Module):
     def __init__(self, layers: int) -> None:
         self.logits = nnx.Param(np.zeros(layers, np.float32))
 
-    def __call__(self, stacked: jax.Array) -> jax.Array:
+    def __call__(self, stacked: Float[Array, "... layers*width"]) -> Float[Array, "... width"]:
         weights = jax.nn.softmax(self.logits[...])
         layers = jnp.split(stacked.astype(jnp.float32), len(weights), axis=-1)
         return jnp.asarray(sum(weight * layer for weight, layer in zip(weights, layers)))

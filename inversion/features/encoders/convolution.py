@@ -1,13 +1,15 @@
-"""Fast convolutions over time, on arrays of (time, channels). Kernels come as PyTorch keeps them: (out, in, taps)."""
+"""Products, and convolutions over time. Kernels come as PyTorch keeps them: (outputs, inputs, taps)."""
 
 import jax
 import jax.numpy as jnp
 import numpy as np
-import scipy.fft
 from flax import nnx
+from jaxtyping import Array, Float
 
 
-def matmul(left: jax.Array, right: jax.Array) -> jax.Array:
+def matmul(
+    left: Float[Array, "*batch rows inner"], right: Float[Array, "*batch inner columns"]
+) -> Float[Array, "*batch rows columns"]:
     """In full float32, which is not the default on a GPU. A bfloat16 `right` rounds `left` too, but not the sums."""
     if right.dtype == jnp.bfloat16:
         return jnp.matmul(left.astype(right.dtype), right, preferred_element_type=jnp.float32)
@@ -15,71 +17,42 @@ def matmul(left: jax.Array, right: jax.Array) -> jax.Array:
 
 
 def parameter(value: np.ndarray) -> nnx.Param:
+    """A weight that is copied to the device once, not at each call."""
     return nnx.Param(jax.device_put(np.ascontiguousarray(value)))
 
 
-def windows(x: jax.Array, length: int, stride: int) -> list[jax.Array]:
-    """Item k holds row k of every window that fits."""
-    count = (len(x) - length) // stride + 1
-    return [jax.lax.slice_in_dim(x, row, row + (count - 1) * stride + 1, stride) for row in range(length)]
-
-
 class StridedConvolution(nnx.Module):
-    """Without padding or bias, as one matrix product."""
+    """Without padding or bias, as one matrix product.
 
-    def __init__(self, kernel: np.ndarray, stride: int) -> None:
-        self.taps, self.stride = kernel.shape[2], stride
-        self.kernel = parameter(kernel.T.reshape(-1, len(kernel)))
-
-    def __call__(self, x: jax.Array) -> jax.Array:
-        return matmul(jnp.concatenate(windows(x, self.taps, self.stride), axis=1), self.kernel[...])
-
-
-class HalvingConvolution(nnx.Module):
-    """`StridedConvolution` for three taps and stride two, with seven products in place of nine.
-
-    The outer taps form a two-tap filter on the even rows, to which Winograd's F(3, 2) algorithm applies.
+    With `lax.conv` in its place, the encoder takes 1.7 times the CPU time in bfloat16, and the same in float32.
     """
 
-    def __init__(self, kernel: np.ndarray) -> None:
-        first, middle, last = kernel.T
-        self.middle = parameter(middle)
-        self.outer = nnx.List(map(parameter, [first, (first + last) / 2, (first - last) / 2, last]))
+    def __init__(self, kernel: Float[np.ndarray, "outputs inputs taps"], stride: int) -> None:
+        outputs, _, self.taps = kernel.shape
+        self.stride = stride
+        self.kernel = parameter(kernel.T.reshape(-1, outputs))
 
-    def __call__(self, x: jax.Array) -> jax.Array:
-        count = (len(x) - 1) // 2
-        x = jnp.pad(x, ((0, 2 * (-count % 3)), (0, 0)))
-        e0, _, e1, _, e2, _, e3 = windows(x, 7, 6)
-        p0, p1, p2, p3 = (
-            matmul(rows, kernel[...]) for rows, kernel in zip([e0 - e2, e1 + e2, e2 - e1, e3 - e1], self.outer)
+    def __call__(self, x: Float[Array, "steps inputs"]) -> Float[Array, "windows outputs"]:
+        starts = len(x) - self.taps + 1
+        rows_by_tap = [jax.lax.slice_in_dim(x, tap, tap + starts, self.stride) for tap in range(self.taps)]
+        return matmul(jnp.concatenate(rows_by_tap, axis=1), self.kernel[...])
+
+
+class GroupedConvolution(nnx.Module):
+    """Zero-padded to keep the length, without bias. Row t sees the rows from t - taps // 2 on."""
+
+    def __init__(self, kernel: Float[np.ndarray, "width group_width taps"]) -> None:
+        self.kernel = parameter(kernel.T)
+
+    def __call__(self, x: Float[Array, "frames width"]) -> Float[Array, "frames width"]:
+        taps, group_width, width = self.kernel.shape
+        batch_of_one = jax.lax.conv_general_dilated(
+            x[None],
+            self.kernel[...],
+            window_strides=(1,),
+            padding=[(taps // 2, (taps - 1) // 2)],
+            dimension_numbers=("NWC", "WIO", "NWC"),
+            feature_group_count=width // group_width,
+            precision="highest",
         )
-        outer = jnp.stack([p0 + p1 + p2, p1 - p2, p1 + p2 + p3], axis=1).reshape(-1, p0.shape[1])
-        return outer[:count] + matmul(x[1 : 2 * count : 2], self.middle[...])
-
-
-class LongConvolution(nnx.Module):
-    """Grouped and zero-padded to keep the length, without bias, by overlap-save FFT.
-
-    Row t sees the rows from t - taps // 2 on. The block size is fixed, so one spectrum serves every length.
-    """
-
-    def __init__(self, kernel: np.ndarray) -> None:
-        _, group_width, self.taps = kernel.shape
-        self.block = self.taps + self.taps // 2
-        grouped = kernel.reshape(-1, group_width, group_width, self.taps).transpose(3, 0, 2, 1)
-        spectrum = scipy.fft.rfft(grouped, self.block, axis=0)  # (frequency, group, in, out)
-        self.spectrum = parameter(np.concatenate([spectrum.real, spectrum.imag], axis=-1))
-
-    def __call__(self, x: jax.Array) -> jax.Array:
-        length, width = x.shape
-        frequencies, groups, group_width, _ = self.spectrum.shape
-        step = self.block - self.taps + 1
-        blocks = -(-length // step)
-        x = jnp.pad(x, ((self.taps // 2, blocks * step + self.taps - length), (0, 0)))
-        stacked = x[np.arange(self.block)[:, None] + step * np.arange(blocks)]
-        signal = jnp.fft.rfft(stacked, axis=0).reshape(frequencies, blocks, groups, group_width).swapaxes(1, 2)
-        # Real products are much faster than complex ones. The kernel is conjugated, because it is not flipped.
-        products = matmul(jnp.concatenate([signal.real, signal.imag], axis=2), self.spectrum[...])
-        (real_real, real_imag), (imag_real, imag_imag) = (jnp.split(half, 2, 3) for half in jnp.split(products, 2, 2))
-        result = jax.lax.complex(real_real + imag_imag, imag_real - real_imag)
-        return jnp.fft.irfft(result, self.block, axis=0)[:step].transpose(2, 0, 1, 3).reshape(-1, width)[:length]
+        return batch_of_one[0]

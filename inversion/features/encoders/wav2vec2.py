@@ -1,7 +1,6 @@
 """Hidden states of a pretrained wav2vec 2.0 model, without PyTorch."""
 
 import hashlib
-import math
 from collections.abc import Iterator, Sequence
 from functools import cache
 from pathlib import Path
@@ -10,8 +9,8 @@ from typing import NamedTuple
 import jax
 import numpy as np
 from flax import nnx
+from jaxtyping import Float
 
-from inversion.core.clock import SAMPLE_RATE
 from inversion.core.errors import InversionError
 from inversion.core.files import PathLike
 from inversion.features.encoders.checkpoint import EncoderCheckpoint
@@ -41,19 +40,19 @@ def prefers_bfloat16() -> bool:
 @cache
 def _has_bfloat16() -> bool:
     description = Path("/proc/cpuinfo")
-    return description.exists() and "avx512_bf16" in description.read_text()
+    return description.exists() and "avx512_bf16" in description.read_text(encoding="utf-8")
 
 
 class Encoder(nnx.Module):
     """Turns 16 kHz audio into the chosen layers' features. One encoder may serve several threads at once.
 
     Frame i covers `window` samples from sample `i * hop`. In the published models these are 400 and 320, so there
-    are 50 frames a second and frame i is centred on 0.0125 + 0.02 i seconds; `frame_times` gives these times.
+    are 50 frames a second and frame i is centred on 0.0125 + 0.02 i seconds.
 
     `fingerprint` identifies the weights in use. `cache_key` also changes with the precision and the choice of layers.
 
     >>> encoder = Encoder.load("facebook/wav2vec2-base-960h", layers=[2, 3, 4])
-    >>> encoder.encode(np.zeros(16_000)).shape
+    >>> np.concatenate(list(encoder.encode_pieces(np.zeros(16_000)))).shape
     (49, 3, 768)
     """
 
@@ -62,11 +61,10 @@ class Encoder(nnx.Module):
         if not len(layers) or any(layer not in range(config.num_hidden_layers + 1) for layer in layers):
             raise InversionError(f"choose one or more layers from 0 to {config.num_hidden_layers}, not {list(layers)}")
         self.layers = tuple(int(layer) for layer in layers)
-        self.width = config.hidden_size
-        self.hop = math.prod(config.conv_stride)
-        self.window = 1 + sum(
-            (taps - 1) * math.prod(config.conv_stride[:i]) for i, taps in enumerate(config.conv_kernel)
-        )
+        self.hop = self.window = 1
+        for taps, stride in zip(config.conv_kernel, config.conv_stride):
+            self.window += (taps - 1) * self.hop
+            self.hop *= stride
         self._sizes = _CPU_SIZES if jax.default_backend() == "cpu" else _ACCELERATOR_SIZES
         self.standardises = config.do_normalize
         self.group_norm = GroupNorm(checkpoint) if config.feat_extract_norm == "group" else None
@@ -87,59 +85,56 @@ class Encoder(nnx.Module):
         """
         return cls(EncoderCheckpoint(checkpoint, bfloat16), layers)
 
-    def frame_count(self, samples: int) -> int:
-        """Audio shorter than one window is padded to give one frame."""
-        return max(samples - self.window, 0) // self.hop + 1
-
-    def frame_times(self, frames: int) -> np.ndarray:
-        """The centres of the first `frames` frames, in seconds."""
-        return (np.arange(frames) * self.hop + self.window / 2) / SAMPLE_RATE
-
-    def encode(self, audio: np.ndarray) -> np.ndarray:
-        """Float32 features of shape (frames, layers, width) for mono audio at `SAMPLE_RATE`.
+    def encode_pieces(self, audio: Float[np.ndarray, " samples"]) -> Iterator[Float[np.ndarray, "frames layers width"]]:
+        """Float32 features of mono audio at 16 kHz, in consecutive pieces, to be reduced as they come.
 
         Up to 1,024 frames (20 s), this is what `transformers` gives, its waveform normalisation included. Longer
         audio is cut into overlapping pieces of that size, each normalised and encoded as an utterance of its own.
         """
-        features = np.empty((self.frame_count(np.size(audio)), len(self.layers), self.width), np.float32)
-        done = 0
-        for piece in self.encode_pieces(audio):
-            features[done : done + len(piece)] = piece
-            done += len(piece)
-        return features
-
-    def encode_pieces(self, audio: np.ndarray) -> Iterator[np.ndarray]:
-        """`encode` in consecutive pieces. An hour's features take 0.55 GB a layer, so reduce them as they come."""
         audio = np.asarray(audio)
         if audio.ndim != 1 or not audio.size or audio.dtype.kind != "f":
             raise InversionError(f"expected mono audio as floats, not {audio.dtype} of shape {audio.shape}")
-        frames, done = self.frame_count(len(audio)), 0
+        frames = self._frame_count(len(audio))
+        last_start = max(frames - _PIECE, 0)
+        done = 0
         while done < frames:
-            first = max(min(done - _CONTEXT, frames - _PIECE), 0)
-            is_last = first + _PIECE >= frames
-            samples = audio[first * self.hop :][: None if is_last else self._span(_PIECE)]
-            end = frames if is_last else first + _PIECE - _CONTEXT
-            yield self._encode_whole(samples)[done - first : end - first]
+            start = min(max(done - _CONTEXT, 0), last_start)
+            samples = audio[start * self.hop :]
+            end = frames
+            if start < last_start:
+                samples = samples[: self._sample_count(_PIECE)]
+                end = start + _PIECE - _CONTEXT
+            yield self._encode_whole(samples)[done - start : end - start]
             done = end
 
-    def _span(self, frames: int) -> int:
+    def _frame_count(self, samples: int) -> int:
+        """Audio shorter than one window is padded to give one frame."""
+        return max(samples - self.window, 0) // self.hop + 1
+
+    def _sample_count(self, frames: int) -> int:
         return (frames - 1) * self.hop + self.window
 
-    def _encode_whole(self, audio: np.ndarray) -> np.ndarray:
+    def _encode_whole(self, audio: Float[np.ndarray, " samples"]) -> Float[np.ndarray, "frames layers width"]:
         if not np.isfinite(audio).all():
             raise InversionError("the audio contains NaN or infinite samples")
         if self.standardises:
             audio = (audio - audio.mean(dtype=float)) / np.sqrt(audio.var(dtype=float) + 1e-7)
-        audio = np.pad(audio.astype(np.float32), (0, max(self.window - len(audio), 0)))
-        frames = self.frame_count(len(audio))
+        shortfall = max(self.window - len(audio), 0)
+        extracted = self._extract_frames(np.pad(audio.astype(np.float32), (0, shortfall)))
+        frames = len(extracted)
         bucket = next(size for size in self._sizes.buckets if size >= frames)
-        states = [self.embed(np.pad(self._extract_frames(audio, frames), ((0, bucket - frames), (0, 0))))]
+        padded = np.pad(extracted, ((0, bucket - frames), (0, 0)))
+        states = [self.embed(padded)]
         for layer in self.transformer:
             states.append(layer(states[-1], frames))
         return np.stack([np.asarray(states[layer])[:frames] for layer in self.layers], axis=1)
 
-    def _extract_frames(self, audio: np.ndarray, frames: int) -> np.ndarray:
+    def _extract_frames(self, audio: Float[np.ndarray, " samples"]) -> Float[np.ndarray, "frames width"]:
+        """In runs of one size. In one call, 4 s of audio take 1.2 times the encoder's CPU time in bfloat16."""
+        frames, run_frames = self._frame_count(len(audio)), self._sizes.run
         scale_and_shift = self.group_norm.scale_and_shift(audio) if self.group_norm else None
-        audio = np.pad(audio, (0, self._sizes.run * self.hop))
-        runs = [audio[first * self.hop :][: self._span(self._sizes.run)] for first in range(0, frames, self._sizes.run)]
-        return np.concatenate([self.extract(run, scale_and_shift) for run in runs])[:frames]
+        padded = np.pad(audio, (0, run_frames * self.hop))
+        run_samples = self._sample_count(run_frames)
+        starts = range(0, frames * self.hop, run_frames * self.hop)
+        runs = [self.extract(padded[start : start + run_samples], scale_and_shift) for start in starts]
+        return np.concatenate(runs)[:frames]
