@@ -3,7 +3,6 @@ import pytest
 from scipy import fft, signal
 
 import inversion
-from inversion.audio.activity import sounding_span, speech_frames
 from inversion.audio.augmentation import alter
 from inversion.core.clock import frame_count
 from inversion.core.settings import FeatureSettings
@@ -43,15 +42,8 @@ def test_frames_are_centred_and_blocks_change_nothing():
 @pytest.mark.parametrize("normalise", ["level", "mean"])
 def test_gain_offset_and_silence_leave_features_alone(speech, normalise):
     front_end = FRONT_ENDS["logmel"](FeatureSettings(normalise=normalise))
-    altered = front_end([np.pad(speech, 8000) / 30 + 0.01]).passages[0].rows[50:-50]
-    np.testing.assert_allclose(altered[3:-3], front_end([speech]).passages[0].rows[3:-3], atol=0.02)
-
-
-def test_padding_is_cut_without_the_faint_background_beside_it():
-    faint, loud = np.full(40, 1e-8), np.ones(20)
-    assert sounding_span(np.r_[np.zeros(300), faint, loud, faint, np.zeros(50)][:, None], 1.0) == slice(301, 450)
-    lone_frames = np.tile(np.r_[np.zeros(150), 1], 20)
-    assert sounding_span(lone_frames[:, None], 1.0) == slice(151, len(lone_frames))
+    [altered], [plain] = front_end([np.pad(speech, 8000) / 30 + 0.01]).passages, front_end([speech]).passages
+    np.testing.assert_allclose(altered.rows[56 - altered.first :][:100], plain.rows[6:106], atol=0.02)
 
 
 def test_learned_features_start_as_mfcc(speech, full_precision):
@@ -59,15 +51,6 @@ def test_learned_features_start_as_mfcc(speech, full_precision):
     np.testing.assert_allclose(
         learned.adapter()(learned([speech]).passages[0].rows), fixed([speech]).passages[0].rows, atol=0.02
     )
-
-
-def test_speech_is_found_between_silences_and_not_in_steady_noise(speech):
-    noise = np.random.default_rng(0).normal(0, 0.002, len(speech) + 32000)
-    found, steady = (
-        speech_frames(FRONT_ENDS["logmel"](FeatureSettings())([x]).log_bands)
-        for x in (np.pad(speech, 16000) + noise, noise)
-    )
-    assert found[108:-112].all() and not found[:98].any() and not found[-95:].any() and not steady.any()
 
 
 def test_windows_never_cross_utterances():

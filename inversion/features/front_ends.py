@@ -7,8 +7,9 @@ import numpy as np
 from flax import nnx
 from jaxtyping import Bool, Float
 
-from inversion.audio.activity import loudness, sounding_span, speech_frames
-from inversion.audio.level import log_relative, running_level, speech_level
+from inversion.audio.activity import loudness
+from inversion.audio.level import log_relative
+from inversion.audio.passages import Heard, listen
 from inversion.core.clock import FRAME_RATE, HOP
 from inversion.core.errors import InversionError
 from inversion.core.settings import FeatureSettings
@@ -48,9 +49,10 @@ class FrontEnd:
     def __call__(self, blocks: Iterable[np.ndarray], reusable: bool = False) -> Features:
         """`reusable` says that the same audio is likely to come again, so slow features are worth keeping."""
         bands = spectral.analyse(blocks)
-        log_bands = log_relative(bands, level := self._level(bands))
-        span = slice(0, None) if self.settings.normalise == "causal" else sounding_span(bands, float(level))
-        return Features([Passage(self.from_bands(log_bands[span]), span.start)], log_bands, speech_frames(log_bands))
+        heard = self._listen(bands)
+        log_bands = log_relative(bands, heard.level)
+        passages = [Passage(self.from_bands(log_bands[span]), span.start) for span in heard.spans]
+        return Features(passages, log_bands, heard.speech)
 
     def from_bands(self, log_bands: Float[np.ndarray, "frames bands"]) -> Float[np.ndarray, "frames width"]:
         """A passage's rows."""
@@ -60,8 +62,8 @@ class FrontEnd:
         weights = np.clip(loudness(log_bands) / 10 + 2.5, 1e-9, 1)
         return log_bands - np.average(log_bands, axis=0, weights=weights).astype(np.float32)
 
-    def _level(self, bands: np.ndarray) -> np.ndarray | float:
-        return running_level(bands)[0] if self.settings.normalise == "causal" else speech_level(bands)
+    def _listen(self, bands: Float[np.ndarray, "frames bands"]) -> Heard:
+        return listen(bands, causal=self.settings.normalise == "causal")
 
 
 class Cepstra(FrontEnd):
@@ -82,10 +84,10 @@ class Learned(FrontEnd):
     def __call__(self, blocks: Iterable[np.ndarray], reusable: bool = False) -> Features:
         power = spectral.analyse(blocks, spectral.frame_power)
         bands = power @ spectral.mel_filters()
-        level = self._level(bands)
-        log_bands = log_relative(bands, level)
-        rows = power / np.asarray(level, np.float32)[..., None]
-        return Features([Passage(rows)], log_bands, speech_frames(log_bands))
+        heard = self._listen(bands)
+        power /= heard.level[:, None].astype(np.float32)
+        passages = [Passage(power[span], span.start) for span in heard.spans]
+        return Features(passages, log_relative(bands, heard.level), heard.speech)
 
 
 class Pretrained(FrontEnd):

@@ -1,16 +1,17 @@
 """Inversion of audio as it arrives. A stream runs a file's stages on its recent past, and holds back the newest frames
 until they have enough look-ahead."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
 from jaxtyping import Bool, Float
 from numpy.typing import ArrayLike
 
-from inversion.audio.activity import NOISE_MEMORY, SpeechTracker, clarity_cues
+from inversion.audio.activity import NOISE_MEMORY, clarity_cues
 from inversion.audio.decoding import as_float, check_rate
-from inversion.audio.level import BANDS, log_relative, running_level
+from inversion.audio.level import BANDS, log_relative
+from inversion.audio.passages import CAUSAL_MEMORY, listen
 from inversion.audio.resampling import LiveResampler
 from inversion.core.clock import FRAME_RATE, SAMPLE_RATE
 from inversion.core.errors import InversionError
@@ -37,9 +38,9 @@ class Frames(NamedTuple):
 class _RecentFrames:
     """The last `kept` rows of an endless series, addressed by their numbers in the whole of it."""
 
-    def __init__(self, kept: int, *row_shape: int, dtype: type = np.float32) -> None:
+    def __init__(self, kept: int, width: int) -> None:
         self._kept = kept
-        self._rows: np.ndarray = np.zeros((0, *row_shape), dtype)
+        self._rows: np.ndarray = np.zeros((0, width), np.float32)
         self.end = 0
 
     @property
@@ -81,19 +82,19 @@ class Stream:
         self._stride = architecture.stride
         self._past = past_steps * self._stride + half_window
         self._ahead = future_steps * self._stride + half_window
-        unsmoothed = spectral.WINDOW / 2 / SAMPLE_RATE + (self._ahead + self._stride - 1) / FRAME_RATE
+        framing = spectral.WINDOW / 2 / SAMPLE_RATE + (self._resampler.delay if self._resampler else 0)
+        unsmoothed = framing + (self._ahead + self._stride - 1) / FRAME_RATE
         self._lag = max(0, int((_LATENCY_BUDGET - unsmoothed) * FRAME_RATE)) if lag is None else lag
         # Seconds from a frame's centre to the last sample that it waits for.
         self.latency = unsmoothed + self._lag / FRAME_RATE
 
         waiting = self._ahead + 3 * self._stride
-        self._level_state: Sequence[float] = (0, 0, 0)
-        self._tracker = SpeechTracker()
+        self._bands = _RecentFrames(max(CAUSAL_MEMORY, self._past) + self._lag + waiting, BANDS)
         self._log_bands = _RecentFrames(max(self._past, NOISE_MEMORY) + waiting, BANDS)
-        self._speech = _RecentFrames(max(self._past, self._lag) + waiting, dtype=bool)
+        self._speech: Bool[np.ndarray, " frames"] = np.zeros(0, bool)  # for the frames in `_bands`
         self._outputs = _RecentFrames(_SMOOTHER_MEMORY + self._lag + waiting, len(model.scaling.mean))
         self._cues = _RecentFrames(_SMOOTHER_MEMORY + self._lag + waiting, 3)
-        self._emitted = 0
+        self._passage_start = self._next_step = self._emitted = 0
         self._finished = False
 
     def push(self, samples: ArrayLike) -> Frames:
@@ -111,33 +112,49 @@ class Stream:
         self._finished = True
         ready = self._follow(self._framer.push(self._resampler.finish())) if self._resampler else []
         ready += self._follow(self._framer.finish())
-        if self._log_bands.end > self._outputs.end:
-            self._run_network(self._log_bands.end)
+        if self._bands.end:
+            self._listen()
+            self._run_network(self._bands.end, self._bands.end)
         return self._joined(ready + self._emit(self._outputs.end))
 
     def _follow(self, runs: Iterable[FrameRun]) -> list[Frames]:
         ready = []
         for run in runs:
-            self._hear(np.asarray(spectral.frame_bands(run.samples)))
-            newest_complete = self._log_bands.end - 1 - self._ahead
-            if newest_complete >= 0 and newest_complete % self._stride == 0:
-                self._run_network(newest_complete + 1)
-                ready += self._emit(self._outputs.end - self._lag)
+            self._bands.extend(np.asarray(spectral.frame_bands(run.samples)))
+            if not self._step_is_due():
+                continue
+            self._listen()
+            while self._step_is_due():
+                self._run_network(self._next_step + 1, self._bands.end)
+                self._next_step += self._stride
+            ready += self._emit(self._outputs.end - self._lag)
         return ready
 
-    def _hear(self, bands: Float[np.ndarray, "1 bands"]) -> None:
-        level, self._level_state = running_level(bands, self._level_state)
-        log_bands = log_relative(bands, level)
-        self._log_bands.extend(log_bands)
-        self._speech.extend(np.array([self._tracker.hears_speech(log_bands, level[0])]))
+    def _step_is_due(self) -> bool:
+        return self._next_step + self._ahead < self._bands.end
 
-    def _run_network(self, end: int) -> None:
-        """Add the outputs of the frames up to `end`."""
+    def _listen(self) -> None:
+        """Find the level of the new frames and the speech in all, and close a passage that has ended."""
+        oldest = self._bands.start
+        bands = self._bands.since(oldest)
+        heard = listen(bands, causal=True, ended=self._finished)
+        new = slice(self._log_bands.end - oldest, None)
+        self._log_bands.extend(log_relative(bands[new], heard.level[new]))
+        self._speech = heard.speech
+        latest = heard.spans[-1].start
+        if latest and latest >= new.start:
+            self._run_network(oldest + latest, oldest + latest)
+            self._passage_start = self._next_step = oldest + latest
+
+    def _run_network(self, end: int, known_end: int) -> None:
+        """Add the outputs of the frames up to `end`, from the current passage's frames up to `known_end`."""
         first_new, front_end = self._outputs.end, self.model.front_end
-        first = max(0, first_new - self._stride - self._past)
-        first -= first % self._stride
-        log_bands = self._log_bands.since(first)
-        features = Features([Passage(front_end.from_bands(log_bands))], log_bands, self._speech.since(first))
+        if end <= first_new:
+            return
+        first = max(self._passage_start, first_new - self._stride - self._past)
+        first -= (first - self._passage_start) % self._stride
+        log_bands = self._log_bands.since(first)[: known_end - first]
+        features = Features([Passage(front_end.from_bands(log_bands))], log_bands, self._speech_in(first, known_end))
         [outputs] = self.model.ensemble.on_frames([features], front_end.hop)
         self._outputs.extend(outputs[first_new - first : end - first])
         oldest = self._log_bands.start
@@ -151,10 +168,13 @@ class Stream:
         outputs = self._outputs.since(oldest)
         [(mean, deviation)] = self.model.noise.posteriors([outputs], [self._cues.since(oldest)])
         new = slice(first - oldest, end - oldest)
-        speech = self._speech.since(first)[: end - first]
+        speech = self._speech_in(first, end)
         estimate = self.model.to_estimate(outputs[new], Posterior(mean[new], deviation[new]), speech)
         self._emitted = end
         return [Frames(np.arange(first, end) / FRAME_RATE, estimate.smoothed, estimate.deviation, speech)]
+
+    def _speech_in(self, first: int, end: int) -> Bool[np.ndarray, " frames"]:
+        return self._speech[first - self._bands.start : end - self._bands.start]
 
     def _joined(self, ready: list[Frames]) -> Frames:
         no_values = np.zeros((0, len(self.model.channels)), np.float32)
