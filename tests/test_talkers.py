@@ -61,7 +61,9 @@ def test_a_channel_with_only_a_leak_is_passed_over():
     assert chosen(0.1 * utterance() + hiss[0], utterance() + hiss[1]) == [2]
 
 
-@pytest.mark.parametrize(("leak", "wait", "gain"), [(0, 0, 1), (0.1, 0, 1), (0.1, 0, 8), (0.2, 0, 0.2), (0.1, 50, 1)])
+@pytest.mark.parametrize(
+    ("leak", "wait", "gain"), [(0.02, 0, 1), (0.1, 0, 1), (0.1, 0, 8), (0.2, 0, 0.2), (0.1, 50, 1)]
+)
 def test_each_talker_keeps_their_own_frames_and_not_the_leak(leak, wait, gain):
     both, *alone = conversation(utterance(), other_utterance(), np.random.default_rng(0), leak, wait)
     sounds = Sound(both * (1, gain), RATE).talkers()
@@ -69,6 +71,12 @@ def test_each_talker_keeps_their_own_frames_and_not_the_leak(leak, wait, gain):
     for sound, own, other in zip(sounds, alone, alone[::-1]):
         frames = sound.own_frames()[: len(sounding(own))]
         assert frames[sounding(own)].mean() > 0.98 and frames[sounding(other)].mean() < 0.03
+
+
+def test_talkers_with_no_leak_lose_no_frame():
+    both, *alone = conversation(utterance(), other_utterance(), np.random.default_rng(0), leak=0)
+    for sound, own in zip(Sound(both, RATE).talkers(), alone, strict=True):
+        assert sound.own_frames()[: len(sounding(own))][sounding(own)].all()
 
 
 def test_talkers_who_speak_at_once():
@@ -95,11 +103,11 @@ def test_channels_are_counted_through_all_tracks(tmp_path):
             read_audio(tmp_path / "a.mkv", channel)
 
 
-@pytest.mark.parametrize("room", [0, 2 * RATE, 10**9])
-def test_a_channel_equals_its_mono_file_whether_or_not_it_was_kept(tmp_path, monkeypatch, room):
+@pytest.mark.parametrize(("room", "place"), [(2 * RATE, 0), (10**9, 0), (10**9, 9)])
+def test_a_channel_equals_its_mono_file_whether_or_not_it_was_kept(tmp_path, monkeypatch, room, place):
     monkeypatch.setattr(decoding, "_KEPT_SAMPLES", room)
     speech = np.tile(utterance(), 9)
-    (tmp_path / "both.wav").write_bytes(saved(np.column_stack([0 * speech] * 9 + [speech]), 22050))
+    (tmp_path / "both.wav").write_bytes(saved(speech[:, None] * np.eye(10)[place], 22050))
     (tmp_path / "mono.wav").write_bytes(saved(speech, 22050))
     sound = Sound(tmp_path / "both.wav")
     for _ in range(2):

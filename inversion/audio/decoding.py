@@ -2,7 +2,6 @@
 
 import copy
 import os
-from collections import deque
 from collections.abc import Iterator
 from functools import cached_property
 from itertools import chain
@@ -188,7 +187,7 @@ class _Channels:
         self.lengths: dict[int, int] = {}
         self._places: dict[int, _Place] = {}
         self._not_finite: set[int] = set()
-        self._waiting: dict[int, Iterator[Samples]] = {}  # blocks that need not be decoded again
+        self._waiting: Iterator[Samples] | None = None  # channel 1's blocks, which need not be decoded again
 
     @cached_property
     def talkers(self) -> Talkers:
@@ -202,34 +201,35 @@ class _Channels:
                 self._places |= {number: _Place(track, row) for row, number in enumerate(numbers)}
                 blocks = self._conform(chain([first], pieces), numbers)
                 if self.source.tracks == len(numbers) == 1:  # the usual case, which needs no look ahead
-                    self._waiting[1] = (block for (block,) in blocks)
+                    self._waiting = (block for (block,) in blocks)
                     return Talkers()
                 logs += self._survey(blocks, numbers)
             track += 1
         if not logs:
             raise InversionError(f"{self.name}: there are no audio samples")
-        talkers = find_talkers([log.spectra() for log in logs])
-        self._waiting = {number: self._waiting[number] for number in talkers.channels if number in self._waiting}
-        return talkers
+        return find_talkers([log.spectra() for log in logs])
 
     def blocks(self, number: int) -> Iterator[Samples]:
-        afresh = self._conform(self.source.pieces(self._places[number].track), [number])
-        for block in self._waiting.pop(number, (block for (block,) in afresh)):
+        waiting, self._waiting = self._waiting, None
+        if waiting is None or number != 1:
+            waiting = (block for (block,) in self._conform(self.source.pieces(self._places[number].track), [number]))
+        for block in waiting:
             if number in self._not_finite:
                 raise InversionError(f"{self.name}: the audio contains NaN or infinite samples")
             yield block
 
     def _survey(self, blocks: Iterator[list[Samples]], numbers: range) -> list[SpectrumLog]:
-        """The spectra of one track's channels. The first track's samples are kept, as far as there is room."""
+        """The spectra of one track's channels. Channel 1, the likeliest to be used, is kept if there is room."""
         logs = [SpectrumLog() for _ in numbers]
-        kept: list[deque[Samples]] = [deque() for _ in numbers if numbers.start == 1]
+        kept = bytearray()  # in one piece, which goes back to the system when it has been read
         for rows in blocks:
             for log, row in zip(logs, rows):
                 log.add(row)
-            del kept[_KEPT_SAMPLES // max(1, self.lengths[numbers.start]) :]
-            for queue, row in zip(kept, rows):
-                queue.append(row.copy())  # a view would hold on to the other channels
-        self._waiting |= {number: _emptying(queue) for number, queue in zip(numbers, kept)}
+            if numbers.start == 1 and self.lengths[1] <= _KEPT_SAMPLES:
+                kept += rows[0].tobytes()
+        if numbers.start == 1 and self.lengths[1] <= _KEPT_SAMPLES:
+            samples = np.frombuffer(kept, np.float32)
+            self._waiting = (samples[first : first + BLOCK] for first in range(0, len(samples), BLOCK))
         return logs
 
     def _conform(self, pieces: Iterator[Piece], numbers: range | list[int]) -> Iterator[list[Samples]]:
@@ -265,8 +265,3 @@ class _Channels:
     def _count(self, number: int, block: Samples) -> Samples:
         self.lengths[number] += len(block)
         return block
-
-
-def _emptying(queue: deque[Samples]) -> Iterator[Samples]:
-    while queue:
-        yield queue.popleft()
