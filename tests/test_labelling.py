@@ -78,12 +78,11 @@ def test_published_layouts_give_speakers_and_transcripts(tmp_path):
     for name, text in files.items():
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_text(text)
-    takes, problems = find_takes([tmp_path / "kaldi/train", tmp_path / "lib*"], transcripts=True)
+    takes = find_takes([tmp_path / "kaldi/train", tmp_path / "lib*"], transcripts=True)
     assert [(take.path.name, take.speaker, take.transcript) for take in takes] == [
         ("a b.WAV", "anna", "WE CALL IT BEAR"),
         ("19-198-0001.flac", "19", "THIS LITTLE WORK"),
     ]
-    assert not problems and "no*such" in find_takes([tmp_path / "no*such"])[0][0].name
     with pytest.raises(inversion.InversionError, match="no command is run"):
         find_takes([tmp_path / "kaldi/piped"])
 

@@ -13,6 +13,8 @@ from inversion.cli import (
     importing,
     inverting,
     labelling,
+    packing,
+    pitch,
     plotting,
     recipes,
     streaming,
@@ -43,7 +45,8 @@ app.command()(synthesis.say)
 app.command("import")(importing.import_)
 app.command()(labelling.label)
 app.command()(recipes.voices)
-app.command()(recipes.pack)
+app.command()(packing.pack)
+app.command()(pitch.train_pitch)
 
 
 def main(arguments: Sequence[str] | None = None) -> None:

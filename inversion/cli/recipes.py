@@ -1,4 +1,4 @@
-"""`inversion run`, and the two commands that only the recipe for the shipped models needs."""
+"""`inversion run` and `inversion voices`."""
 
 import shlex
 import subprocess
@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from inversion.cli.display import Overwrite, progress_bars
+from inversion.cli.display import progress_bars
 from inversion.core.errors import InversionError
 
 
@@ -50,18 +50,3 @@ def voices(
     with progress_bars() as progress:
         paths = speak_sentences(out, sentences, voice or DEFAULT_VOICES, seed, progress, styles or "")
     print(f"{out}: {len(paths)} sentences of synthetic speech, with model-labelled phones")
-
-
-def pack(
-    run: Annotated[Path, typer.Argument(help="A finished run.")],
-    out: Annotated[Path, typer.Option(help="The .safetensors file to write.")],
-    overwrite: Overwrite = False,
-) -> None:
-    """Write a run's model as one small file to share, with 16-bit weights."""
-    from inversion.core.files import refuse_existing
-    from inversion.inference.model import Model
-    from inversion.inference.model_file import write_model
-
-    refuse_existing(out, overwrite)
-    write_model(Model.load(run), out, half_precision=True)
-    print(f"Wrote {out}: {out.stat().st_size / 1e6:.1f} MB")

@@ -28,6 +28,8 @@ from inversion.training.objective import Objective, trainable_weights
 from inversion.training.phones import PHONES, UNLABELLED
 
 _SAMPLE_FRAMES = 8192  # shown to a network that initialises itself from data
+# Corpora's names for coils and pellets, and the model mouth's nearest sensor, from which fine-tuning starts them.
+_SIMILAR_SENSORS = {"T1": "TT", "T2": "TB", "T3": "TB", "TM": "TB", "T4": "TD", "TR": "TD", "MNI": "JAW", "LI": "JAW"}
 
 
 @dataclass(frozen=True)
@@ -153,7 +155,8 @@ def _start(
     mapper = Mapper(settings, *moments, sizes, np.random.default_rng([seed, member]))
     if job.parent:
         donors, known = job.parent.ensemble.members, job.parent.heads[CHANNEL_HEAD]
-        sources = [known.index(name) if name in known else None for name in heads[CHANNEL_HEAD]]
+        wanted = [name if name in known else _model_sensor(name) for name in heads[CHANNEL_HEAD]]
+        sources = [known.index(name) if name in known else None for name in wanted]
         mapper.carry_over(donors[member % len(donors)], sources)
     elif mapper.network.starts_from_data:
         random = np.random.default_rng(seed)
@@ -162,6 +165,11 @@ def _start(
         inputs, targets = np.asarray(mapper.inputs(windows)), shard.targets[frames]
         mapper.network.prepare(devices.all_gather(inputs)[0], devices.all_gather(targets)[0], random)
     return mapper
+
+
+def _model_sensor(name: str) -> str:
+    sensor, _, axis = name.rpartition("_")
+    return f"{_SIMILAR_SENSORS.get(sensor, sensor)}_{axis}"
 
 
 def _provenance(job: TrainingJob) -> dict[str, object]:

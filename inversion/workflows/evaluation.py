@@ -16,6 +16,7 @@ from inversion.core.progress import Progress, silent
 from inversion.core.utterance import Utterance
 from inversion.corpora.splits import text_of
 from inversion.corpora.store import Corpus, Entry
+from inversion.inference.cautions import UNLIKE
 from inversion.inference.model import Model, analyse_utterance
 from inversion.inference.model_file import locate_model
 from inversion.scoring import metrics
@@ -27,7 +28,8 @@ from inversion.training.records import read_record
 
 def evaluate(run: PathLike, corpus: PathLike | None = None, progress: Progress = silent) -> Evaluation:
     """Score a run on its own test split or, given a corpus that it was not trained on, on all of that."""
-    model, record = Model.load(run).with_all_channels(), read_record(locate_model(run))
+    loaded, record = Model.load(run), read_record(locate_model(run))
+    model = loaded.with_all_channels()
     with ExitStack() as stack:
         sources, notes = _select(run, record, corpus, stack)
         channels = _shared_channels(model, [source for source, _ in sources])
@@ -36,6 +38,7 @@ def evaluate(run: PathLike, corpus: PathLike | None = None, progress: Progress =
         columns = [model.names.index(name) for name in names]
         rows: dict[str, list[metrics.Moments]] = {}
         tally, covered = ContrastTally(), np.zeros((2, len(names)))
+        unlike = 0
         for done, (utterance, estimate) in enumerate(_estimates(model, chosen), 1):
             truth = utterance.tracks.at(estimate.times, names)
             speech = _labelled_speech(utterance, estimate)
@@ -46,7 +49,10 @@ def evaluate(run: PathLike, corpus: PathLike | None = None, progress: Progress =
             low, high = (edge[:, columns] for edge in estimate.interval)
             covered += ((low <= truth) & (truth <= high)).sum(axis=0), (~np.isnan(truth)).sum(axis=0)
             tally.add(utterance.speaker, utterance.labels.get("phone", ()), estimate.tracks)
+            unlike += UNLIKE in estimate.warnings
             progress("Scoring", done, len(chosen))
+    if unlike:
+        notes.append(f"Warning: in {unlike} of the {len(entries)} scored utterances, {UNLIKE}.")
     return Evaluation(
         model,
         channels,
@@ -55,7 +61,7 @@ def evaluate(run: PathLike, corpus: PathLike | None = None, progress: Progress =
         {kind: metrics.stack(parts) for kind, parts in rows.items()},
         covered[0] / np.where(covered[1] > 0, covered[1], np.nan),
         tally.scores(),
-        notes + _overlap_notes(record, entries) + _channel_notes(model, names, entries),
+        notes + _overlap_notes(record, entries) + _channel_notes(loaded, names, entries),
     )
 
 

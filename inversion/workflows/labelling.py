@@ -48,9 +48,7 @@ def label_recordings(
 ) -> Labelled:
     """Write a corpus of model-derived targets for recordings. Without a `teacher`, they need transcripts."""
     refuse_existing(Path(out), overwrite)
-    takes, problems = find_takes(inputs, transcripts=teacher is None)
-    if problems:
-        raise InversionError("\n".join(problems))
+    takes = find_takes(inputs, transcripts=teacher is None)
     account = Labelled()
     notes: dict[str, Any] = {"source": "label", "skipped": account.skipped}
     if teacher is None:

@@ -23,8 +23,8 @@ class Take(NamedTuple):
     transcript: str = ""
 
 
-def find_takes(inputs: Iterable[PathLike], transcripts: bool = False) -> tuple[list[Take], list[str]]:
-    """The recordings in files, folders, patterns and Kaldi data folders; and what was wrong with any of those."""
+def find_takes(inputs: Iterable[PathLike], transcripts: bool = False) -> list[Take]:
+    """The recordings in files, folders, patterns and Kaldi data folders."""
     takes: list[Take] = []
     plain: list[PathLike] = []
     for given in inputs:
@@ -33,6 +33,8 @@ def find_takes(inputs: Iterable[PathLike], transcripts: bool = False) -> tuple[l
         else:
             plain += [given] if os.path.exists(given) else sorted(glob.glob(os.fspath(given))) or [given]
     sources, problems = find_sources(plain)
+    if problems:
+        raise InversionError("\n".join(problems))
     folder_transcripts = cache(_folder_transcripts)
     for source in sources:
         transcript = ""
@@ -41,7 +43,7 @@ def find_takes(inputs: Iterable[PathLike], transcripts: bool = False) -> tuple[l
                 source.path.stem, ""
             )
         takes.append(Take(source.path, _top_folder(source), source.name.as_posix(), transcript))
-    return takes, problems
+    return takes
 
 
 def _top_folder(source: AudioSource) -> str:

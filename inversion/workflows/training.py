@@ -134,9 +134,7 @@ def _plan_job(
 def _read_noises(inputs: Sequence[PathLike], settings: Settings) -> list[np.ndarray]:
     if inputs and not (settings.training.adverse_share and settings.training.augment):
         raise InversionError("recorded noise goes into adverse copies; ask for them with --adverse-share and --augment")
-    takes, problems = find_takes([inputs] if isinstance(inputs, str | os.PathLike) else inputs)
-    if problems:
-        raise InversionError("\n".join(problems))
+    takes = find_takes([inputs] if isinstance(inputs, str | os.PathLike) else inputs)
     return list(ordered_map(read_audio, [take.path for take in takes]))
 
 
