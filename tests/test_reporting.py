@@ -1,25 +1,22 @@
 import csv
 import json
 import re
-import xml.etree.ElementTree as ElementTree
 from dataclasses import replace
 
-import matplotlib
 import numpy as np
 import pytest
 import soundfile
 from matplotlib.text import Text
 from PIL import Image
 from reporting_samples import AWKWARD, sample_scene
+from stranger_samples import write_strangers
 
 import inversion
 from inversion.core.channels import SENSOR_CHANNELS, TRACT_VARIABLES, TV_NAMES, Channel
 from inversion.core.tracks import Tracks
-from inversion.corpora.store import write_corpus
 from inversion.reporting.mouth import mouth_of, tract
 from inversion.reporting.mouth_figures import definitions_figure
 from inversion.reporting.plotting import chart, load_scene
-from inversion.reporting.results import examples, write_evaluation
 from inversion.reporting.trajectories import pages, trajectory_figure
 from inversion.workflows.evaluation import compare
 
@@ -42,54 +39,7 @@ def linear_run(small_corpus, tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def strangers(small_corpus, tmp_path_factory):
-    """Two new mouths with three channels, 20 mm larger than the model's. Their lips never protrude."""
-    path = tmp_path_factory.mktemp("corpus") / "strangers.h5"
-    with inversion.Corpus(small_corpus) as corpus:
-        spoken = [corpus[index] for index in range(12)]
-    for index, one in enumerate(spoken):
-        tracks = Tracks(TRACT_VARIABLES[:3], one.tracks.values[:, :3] * [1, 0, 1] + 20, one.tracks.rate)
-        spoken[index] = replace(one, name=f"u{index}", speaker=f"$s{index % 2}^$", tracks=tracks, origin="measured")
-    write_corpus(path, spoken)
-    return path
-
-
-def test_an_evaluation_folder(evaluation, tmp_path):
-    settings = repr(matplotlib.rcParams.copy())
-    written = write_evaluation(evaluation, tmp_path, image_format="svg", report=False)
-    assert {path.stem for path in written} == {"metrics", "utterances", "scores", "best", "median", "worst"}
-    assert json.loads((tmp_path / "metrics.json").read_text()) == evaluation.metrics()
-    rows = list(csv.DictReader((tmp_path / "utterances.csv").read_text().splitlines()))
-    mean = np.mean([float(row["ppmc_smoothed"]) for row in rows if row["channel"] == "TTCD"])
-    assert mean == pytest.approx(evaluation.metrics()["smoothed"]["TTCD"]["ppmc_per_utterance"], abs=1e-5)
-    for path in tmp_path.glob("*.svg"):
-        assert ElementTree.parse(path).getroot().tag.endswith("svg") and evaluation.targets in path.read_text("utf-8")
-    assert repr(matplotlib.rcParams.copy()) == settings
-    with pytest.raises(inversion.InversionError, match="already exists"):
-        write_evaluation(evaluation, tmp_path, report=False)
-
-
-def test_the_examples_are_the_best_and_the_worst(evaluation):
-    scenes, scores = examples(evaluation), evaluation.utterance_ppmc()
-    assert list(scenes) == ["best", "median", "worst"]
-    assert evaluation.entries[np.nanargmax(scores)].name in scenes["best"].title
-    assert evaluation.entries[np.nanargmin(scores)].name in scenes["worst"].title
-
-
-def test_evaluate_on_new_mouths(cli, small_run, strangers, tmp_path):
-    status, printed = cli("evaluate", small_run, strangers, "--out", tmp_path)
-    assert status == 0 and (tmp_path / "report.html").stat().st_size < 1e6
-    for said in (
-        "against real measurements",
-        "RMSE calibrated",
-        "without silence",
-        "per speaker",
-        "$s1^$",
-        "not scored",
-    ):
-        assert said in printed
-    assert re.search(r"LP \(mm\) +[\d.]+ +[\d.]+ +undefined +undefined", printed) and "nan" not in printed.split()
-    assert {"undefined", "$s1^$"} <= texts(chart([tmp_path]))
-    assert "already exists" in cli("evaluate", small_run, "--out", tmp_path)[1]
+    return write_strangers(small_corpus, tmp_path_factory.mktemp("corpus") / "strangers.h5")
 
 
 def test_the_figure_shows_the_chosen_part_and_keeps_labels_as_text():
