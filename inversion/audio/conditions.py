@@ -22,7 +22,7 @@ _CONSONANT = 8  # frames beside voicing that are not taken for a pause
 _HANGOVER = 10  # frames on each side of sound that count as speech, so that gaps of 0.2 s do
 _QUIET_PERCENT = 5
 _STEADY_BIAS, _BABBLE_BIAS = 1.6, 6  # a background's mean is about so many times that percentile
-_PAUSE_PERCENT, _PAUSE_CEILING = 30, 4
+_PAUSE_PERCENT, _PAUSE_CEILING = 30, 8
 
 _ECHO_GROUPS = slice(1, 8)  # 250 Hz to 4 kHz
 _ECHO_LAG = 8  # frames
@@ -74,10 +74,10 @@ def _background_power(powers: Powers, voiced: Bool[np.ndarray, " frames"]) -> Fl
     """The mean of the pauses; without any, each group's quietest moments. A held vowel has neither."""
     quietest = _group_percentile(powers, _QUIET_PERCENT)
     pauses = powers.compress(~_widen(voiced, _CONSONANT), axis=1)
-    if pauses.shape[1] >= _FEWEST_FRAMES and voiced.mean() > 0.05:  # a whisper's frames would all pass for pauses
+    if pauses.shape[1] >= _FEWEST_FRAMES:
         ceiling = _PAUSE_CEILING * _group_percentile(pauses, _PAUSE_PERCENT)  # against breaths and consonants
         mean = np.minimum(pauses, ceiling).mean(axis=1, keepdims=True)
-        return np.minimum(mean, _BABBLE_BIAS * quietest)  # or the pauses were long fricatives, or echoes
+        return np.minimum(mean, _BABBLE_BIAS * quietest)  # or the pauses were fricatives, whispers or echoes
     if np.count_nonzero(~voiced) < max(_QUIET_PERCENT / 100 * len(voiced), 5):
         return None
     return _STEADY_BIAS * quietest

@@ -38,7 +38,7 @@ def pitch_cues(low: Float[Array, " samples"]) -> tuple[Float[Array, "frames cues
     rounding = _ROUNDING * jnp.square(hops.mean(axis=1)) + _TINY
     long, short = (_magnitudes(low, window) for window in (LONG_WINDOW, SHORT_WINDOW))
     floor = rounding[CUE_REACH:, None][:frames]
-    cues = [_shape(long, floor), _shape(short, floor), _levels(hops, rounding, frames)]
+    cues = [_spectral_shape(long, floor), _spectral_shape(short, floor), _level_cues(hops, rounding, frames)]
     return jnp.concatenate(cues, axis=1), long
 
 
@@ -51,13 +51,17 @@ def _magnitudes(low: Float[Array, " samples"], window: int) -> Float[Array, "fra
     return jnp.sqrt(spectrum.real**2 + spectrum.imag**2) * (np.arange(spectrum.shape[1]) > 1)
 
 
-def _shape(magnitudes: Float[Array, "frames bins"], floor: Float[Array, "frames 1"]) -> Float[Array, "frames shape"]:
+def _spectral_shape(
+    magnitudes: Float[Array, "frames bins"], floor: Float[Array, "frames 1"]
+) -> Float[Array, "frames shape"]:
     """Square roots give weak harmonics a say, without the weight that logarithms give to noise."""
     kept = magnitudes[:, 2:]
     return 2 * jnp.sqrt(kept / jnp.maximum(kept.mean(axis=1, keepdims=True), 30 * jnp.sqrt(floor))) - 1.5
 
 
-def _levels(hops: Float[Array, "hops hop"], rounding: Float[Array, " hops"], frames: int) -> Float[Array, "frames 8"]:
+def _level_cues(
+    hops: Float[Array, "hops hop"], rounding: Float[Array, " hops"], frames: int
+) -> Float[Array, "frames 8"]:
     """The frame's level against the peaks and troughs around it, which tells a talker from a background."""
     means = hops.mean(axis=1)
     variances = jnp.square(hops - means[:, None]).mean(axis=1)

@@ -93,9 +93,9 @@ def _track_run(weights: PitchWeights, samples: Float[Array, " samples"]) -> Floa
     voicing = jax.nn.sigmoid(_blend(voicing_logit))
     f0_hz = _likeliest_pitch(_blend(pitch_logits))
     for _ in range(2):  # the second pass leaves the result to the spectrum, wherever in a step the first began
-        f0_hz = _refine(f0_hz, magnitudes[NETWORK_REACH + 1 : -NETWORK_REACH - 1])
+        f0_hz = _fit_harmonics(f0_hz, magnitudes[NETWORK_REACH + 1 : -NETWORK_REACH - 1])
     margin = _REACH - _LOUDNESS_HOPS // 2
-    loudness_db = _decibels(samples.reshape(-1, HOP)[margin:-margin])
+    loudness_db = _hann_loudness(samples.reshape(-1, HOP)[margin:-margin])
     return jnp.stack([jnp.where(voicing >= 0.5, f0_hz, 0), voicing, loudness_db])
 
 
@@ -129,7 +129,9 @@ def _likeliest_pitch(logits: Float[Array, "frames steps"]) -> Float[Array, " fra
     return periodicity.LOWEST_HZ * jnp.exp2((shares * steps).sum(axis=1) / periodicity.STEPS_PER_OCTAVE)
 
 
-def _refine(rough_hz: Float[Array, " frames"], magnitudes: Float[Array, "frames bins"]) -> Float[Array, " frames"]:
+def _fit_harmonics(
+    rough_hz: Float[Array, " frames"], magnitudes: Float[Array, "frames bins"]
+) -> Float[Array, " frames"]:
     """The least-squares fundamental of the spectral peaks that lie where `rough_hz` expects its harmonics."""
     bin_hz = LOW_RATE / LONG_WINDOW
     numbers = np.arange(1, _HARMONICS + 1)
@@ -142,7 +144,7 @@ def _refine(rough_hz: Float[Array, " frames"], magnitudes: Float[Array, "frames 
     return bin_hz * (power * numbers * peaks).sum(axis=1) / ((power * numbers**2).sum(axis=1) + 1e-20)
 
 
-def _decibels(hops: Float[Array, "hops hop"]) -> Float[Array, " frames"]:
+def _hann_loudness(hops: Float[Array, "hops hop"]) -> Float[Array, " frames"]:
     """The variance under a Hann window that starts at each hop."""
     taper = np.hanning(_LOUDNESS_HOPS * HOP + 1)[:-1]
     parts = (taper / taper.sum()).astype(np.float32).reshape(_LOUDNESS_HOPS, HOP)
