@@ -37,7 +37,7 @@ class PitchTrack(NamedTuple):
 class PitchTracker:
     """A tap on 16 kHz mono audio: `push` each block, then `finish`. The blocks' sizes do not change the result.
 
-    A frame depends on the 1.2 s to each side of it, and on nothing else.
+    A frame depends on the 1.3 s to each side of it, and on nothing else.
     """
 
     def __init__(self) -> None:

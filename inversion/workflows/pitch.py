@@ -24,7 +24,7 @@ def train_pitch_tracker(
     speech_sets: Sequence[Sequence[Path]],
     noises: Sequence[Path],
     out: Path,
-    steps: int = 16_000,
+    steps: int = 18_000,
     seed: int = 0,
     overwrite: bool = False,
 ) -> None:

@@ -14,12 +14,12 @@ from inversion.training.pitch.scenes import PitchedAudio, Samples, make_scene
 from inversion.training.pitch.teacher import label_pitch
 
 _WIDTH = 112
-_CLIPS, _CLIP_FRAMES = 20, 128  # in a batch
+_CLIPS, _CLIP_FRAMES = 10, 256  # in a batch
 _POOL_SCENES, _POOL_STEPS = 384, 200  # scenes cost more than steps, so each frame is used about three times
 _LEARNING_RATE = 1e-2
 _TARGET_STEPS = 0.6  # the deviation of the bell about the true pitch
 _MAINS_HZ = 63  # and below; slowed speech and made-up voices supply these pitches
-_PITCH_WEIGHT = 0.3  # against voicing
+_PITCH_WEIGHT = 0.2  # against voicing
 
 
 def label_speech(recordings: Sequence[Samples]) -> PitchedAudio:

@@ -27,7 +27,7 @@ class PitchedAudio(NamedTuple):
 
 def make_scene(speech: PitchedAudio, noises: Sequence[Samples], random: np.random.Generator) -> PitchedAudio:
     """`SCENE_FRAMES` frames. `speech` is many recordings end to end."""
-    voice, f0_hz = _made_up_voice(random) if random.random() < 0.2 else _excerpt(speech, random)
+    voice, f0_hz = _made_up_voice(random) if random.random() < 0.15 else _excerpt(speech, random)
     spectrum = fft.rfft(voice)
     if random.random() < 0.2:
         spectrum *= fft.rfft(_room_response(random), _SAMPLES)
@@ -121,7 +121,7 @@ def _hum(random: np.random.Generator) -> Samples:
 
 def _steady_noise(random: np.random.Generator) -> Samples:
     white = random.standard_normal(2 * len(_HERTZ), np.float32).view(np.complex64)
-    if random.random() < 0.5:
+    if random.random() < 0.4:
         white *= _random_response(random, 6) * (1 + _HERTZ / 30) ** -np.float32(random.uniform(0, 1.5))
     return _unit_power(fft.irfft(white))
 
