@@ -14,17 +14,17 @@ from scipy import signal
 
 from inversion.audio.conditions import UNSAFE_ECHO_DB, UNSAFE_SNR_DB, measure_conditions
 from inversion.audio.decoding import read_audio
-from inversion.audio.level import log_relative, speech_level
 from inversion.core.clock import SAMPLE_RATE
-from inversion.features import spectral
+from inversion.core.settings import FeatureSettings
+from inversion.features.front_ends import FrontEnd
 from inversion.features.pitch import track_pitch
 
 RATIOS = (40, 30, 20, 10, 5, 0, -5)
 
 
 def evidence(audio):
-    bands = spectral.analyse([audio.astype(np.float32)])
-    return log_relative(bands, speech_level(bands)), track_pitch(audio).f0_hz > 0
+    log_bands = FrontEnd(FeatureSettings())([audio.astype(np.float32)]).log_bands
+    return log_bands, track_pitch(audio).f0_hz > 0
 
 
 def measure(audio):

@@ -6,15 +6,15 @@ from scipy import signal
 
 from inversion.audio.conditions import Conditions, measure_conditions
 from inversion.audio.decoding import read_audio
-from inversion.audio.level import log_relative, speech_level
 from inversion.core.clock import SAMPLE_RATE
-from inversion.features import spectral
+from inversion.core.settings import FeatureSettings
+from inversion.features.front_ends import FrontEnd
 from inversion.features.pitch import track_pitch
 
 
 def conditions(audio):
-    bands = spectral.analyse([audio.astype(np.float32)])
-    return measure_conditions(log_relative(bands, speech_level(bands)), track_pitch(audio).f0_hz > 0)
+    log_bands = FrontEnd(FeatureSettings())([audio.astype(np.float32)]).log_bands
+    return measure_conditions(log_bands, track_pitch(audio).f0_hz > 0)
 
 
 def buzz(f0_hz):
