@@ -58,6 +58,12 @@ def test_lossless_files_give_exactly_libsndfiles_samples(read, format, subtype, 
     assert not warnings
 
 
+@pytest.mark.parametrize(("format", "subtype"), [("WAV", "G721_32"), ("WAV", "NMS_ADPCM_16"), ("AU", "G723_24")])
+def test_codings_that_ffmpeg_would_misread_are_refused(read, speech, format, subtype):
+    with pytest.raises(InversionError, match="coding that cannot be decoded"):
+        read(saved(speech, 8000, format, subtype))
+
+
 def test_sphere_with_shorten(read, speech):
     pcm = (speech * 32768).astype(np.int16)
     samples, warnings = read(shortened_sphere(pcm), "a.wv1")
@@ -97,7 +103,7 @@ def test_a_long_mp3_has_no_seams(read):
     np.testing.assert_allclose(read(content)[0], soundfile.read(io.BytesIO(content))[0], atol=1e-4)
 
 
-@pytest.mark.parametrize("format", ["WAV", "AIFF", "OGG"])
+@pytest.mark.parametrize("format", ["WAV", "RF64", "AIFF", "NIST", "FLAC", "OGG"])
 def test_joined_files_are_read_whole_across_a_change_of_rate_and_channels(read, speech, format):
     stereo = soxr.resample(np.c_[speech, speech], RATE, 32000)
     samples, warnings = read(saved(stereo, 32000, format) + saved(speech, RATE, format))
@@ -105,12 +111,12 @@ def test_joined_files_are_read_whole_across_a_change_of_rate_and_channels(read, 
     assert lag(samples[len(speech) :], speech) == 0
 
 
-def test_joined_mp3_and_flac_files(read, speech):
+def test_joined_mp3_and_m4a_files(read, speech):
     stereo, empty_tag = soxr.resample(np.c_[speech, speech], RATE, 44100), b"ID3\4\0\0\0\0\0\12" + bytes(10)
     samples, warnings = read(saved(speech, format="MP3") + empty_tag + saved(stereo, 44100, "MP3"))
     assert len(samples) == pytest.approx(2 * len(speech), abs=0.15 * RATE)
     assert "joined from several" in warnings and "changes to 2 channels" in warnings
-    assert len(read(2 * saved(speech, format="FLAC"))[0]) == 2 * len(speech)
+    assert len(read(2 * encoded("ipod", "aac", speech))[0]) == pytest.approx(2 * len(speech), abs=50)
 
 
 @pytest.mark.parametrize("size", [0, 2, 20_000, 0x7FFFF000, 0xFFFFFFFF, "30 ms too long"])
@@ -120,6 +126,20 @@ def test_a_wrong_length_in_the_header_loses_nothing(read, speech, size):
         whole = saved(speech, format=format)
         samples, warnings = read(with_size(whole, chunk, size, order))
         assert np.array_equal(samples, read(whole)[0]) and not warnings
+
+
+def test_rf64_of_unknown_length(read, speech):
+    content = bytearray(saved(speech, format="RF64"))
+    content[20:44] = bytes(24)
+    samples, warnings = read(bytes(content))
+    assert len(samples) == len(speech) and not warnings
+
+
+@pytest.mark.parametrize("subtype", ["PCM_16", "PCM_24", "PCM_32", "FLOAT"])
+def test_big_endian_wav(read, speech, subtype):
+    file = io.BytesIO()
+    soundfile.write(file, speech, RATE, subtype, "BIG", "WAV")
+    np.testing.assert_allclose(read(file.getvalue())[0], speech, atol=1e-4)
 
 
 def test_flac_of_unknown_length(read, speech):

@@ -6,7 +6,7 @@ import os
 import re
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 from pathlib import Path
 from typing import BinaryIO, Literal
@@ -36,10 +36,11 @@ _CHUNKED: dict[bytes, tuple[bytes, Literal["little", "big"]]] = {  # the chunk w
     b"RIFX": (b"data", "big"),
     b"FORM": (b"SSND", "big"),
 }
+_RESTARTS = {"flac": b"fLaC\0\0\0\x22", "nistsphere": b"NIST_1A\n "}  # the first bytes of a further file
+_SEARCH_BYTES = 1 << 20
 _CHUNK_NAME = re.compile(rb"[ -~]{4}")
 _UNKNOWN_SIZE = 0x7F000000  # programs that write to a pipe leave a size near 2 or 4 GiB in the header
 _UNKNOWN_LONG_SIZE = 1 << 62
-_LARGEST_SIZE = 0xFFFFFFFF
 _STRAY_BYTES = 256  # after the last chunk, this much may be padding or a tag
 _OGG_PAGE, _OGG_FIRST, _OGG_LAST = b"OggS\0", 2, 4  # and the flags of a stream's first and last pages
 
@@ -53,6 +54,7 @@ class Part:
     format: str | None = None  # FFmpeg's name, if the header says all that a decoder needs
     header: bytes = b""  # corrected, and read in place of the first bytes
     missing_bytes: int = 0  # of samples that the header promises
+    swapped: bool = False  # its samples are big-endian, though FFmpeg takes them for little-endian
     unfinished: bool = False  # it lacks the mark of its end
 
 
@@ -99,29 +101,51 @@ def find_parts(file: BinaryIO) -> list[Part]:
     with mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
         if content[: len(_OGG_PAGE)] == _OGG_PAGE:
             return _ogg_links(content)
-        parts = [_part_at(content, 0)]
+        parts = [_part_at(file, content, 0)]
         while parts[-1].stop < len(content):
-            parts.append(_part_at(content, parts[-1].stop))
+            parts.append(_part_at(file, content, parts[-1].stop))
         return parts
 
 
-def _part_at(content: mmap.mmap, start: int) -> Part:
-    """WAV and AIFF are lists of chunks, each with a name and a size. Any other format runs to the end of the file."""
+def _part_at(file: BinaryIO, content: mmap.mmap, start: int) -> Part:
     end, kind = len(content), content[start : start + 4]
     signature = _SELF_DESCRIBING.match(content[start : start + _SIGNATURE_BYTES])
     format = signature.lastgroup if signature else None
+    if format and kind in _CHUNKED:
+        return replace(_chunked_part(content, start, format), swapped=kind == b"RIFX")
+    if format in _RESTARTS:
+        return Part(start, _next_position(file, _RESTARTS[format], start + 1) or end, format)
     if kind in (b"riff", b"caff"):
         return Part(start, end, missing_bytes=max(0, _stated_end(content, start) - end))
-    if not (format and kind in _CHUNKED):
-        return Part(start, end, format)
+    if content[start + 4 : start + 8] == b"ftyp":
+        return Part(start, _mp4_end(content, start))
+    return Part(start, end, format)
+
+
+def _next_position(file: BinaryIO, mark: bytes, position: int) -> int | None:
+    """Searching the mapped file would bring all of it into memory."""
+    file.seek(position)
+    while len(block := file.read(_SEARCH_BYTES)) >= len(mark):
+        if mark in block:
+            return position + block.index(mark)
+        position = file.seek(position + len(block) - len(mark) + 1)
+    return None
+
+
+def _chunked_part(content: mmap.mmap, start: int, format: str) -> Part:
+    """WAV and AIFF are lists of chunks, each with a name and a size."""
+    end, kind = len(content), content[start : start + 4]
     wanted, order = _CHUNKED[kind]
     chunks = _chunks(content, start + _SIGNATURE_BYTES, order)
-    first, size = next(((body, size) for name, body, size in chunks if name == wanted), (end, 0))
-    if kind == b"RF64":  # its true sizes are in the first chunk
-        size = int.from_bytes(content[start + 28 : start + 36], order)
-        return Part(start, end, format, missing_bytes=max(0, first + size - end))
+    first = next((body for name, body, _ in chunks if name == wanted), None)
+    if first is None:
+        return Part(start, end, format)
+    # Where the header has the size of the whole and that of the samples. RF64 has longer ones in its first chunk.
+    width, whole_at, size_at = (8, 20, 28) if kind == b"RF64" else (4, 4, first - start - 4)
+    size = int.from_bytes(content[start + size_at : start + size_at + width], order)
     if first + size >= end:
-        return Part(start, end, format, missing_bytes=first + size - end if size < _UNKNOWN_SIZE else 0)
+        is_known = size < (_UNKNOWN_LONG_SIZE if kind == b"RF64" else _UNKNOWN_SIZE)
+        return Part(start, end, format, missing_bytes=first + size - end if is_known else 0)
 
     following = first + size
     if size % 2 and not content[following]:  # the padding, which some programs leave out
@@ -136,8 +160,8 @@ def _part_at(content: mmap.mmap, start: int) -> Part:
 
     # What follows is no chunk, so the recorder stopped before it had brought the sizes up to date.
     header = bytearray(content[start:first])
-    header[4:8] = min(end - start - 8, _LARGEST_SIZE).to_bytes(4, order)
-    header[-4:] = min(end - first, _LARGEST_SIZE).to_bytes(4, order)
+    for at, true_size in ((whole_at, end - start - 8), (size_at, end - first)):
+        header[at : at + width] = min(true_size, 256**width - 1).to_bytes(width, order)
     return Part(start, end, format, bytes(header))
 
 
@@ -161,6 +185,21 @@ def _stated_end(content: mmap.mmap, start: int) -> int:
             return position + 12 + size if size < _UNKNOWN_LONG_SIZE else 0
         position += 12 + size
     return 0
+
+
+def _mp4_end(content: mmap.mmap, start: int) -> int:
+    """An MP4 or MOV file is a list of boxes, each with a size and a name; `ftyp` starts another file."""
+    position = start
+    while position + 16 <= len(content):
+        size = int.from_bytes(content[position : position + 4], "big")
+        if size == 1:
+            size = int.from_bytes(content[position + 8 : position + 16], "big")
+        if size < 8:
+            break
+        position += size
+        if content[position + 4 : position + 8] == b"ftyp":
+            return position
+    return len(content)
 
 
 def _ogg_links(content: mmap.mmap) -> list[Part]:

@@ -1,9 +1,9 @@
 """The audio tracks of a media file, decoded by FFmpeg's libraries and kept on the file's own clock."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import BinaryIO, NamedTuple
+from typing import BinaryIO, NamedTuple, cast
 
 import av
 import numpy as np
@@ -19,6 +19,8 @@ _ONLY_THIS_FILE = {"protocol_whitelist": "none"}  # so a playlist can open neith
 _NO_PROBING = {"probesize": "32"}  # probing costs ten times as much as decoding a short WAV file
 _UNTIMED_FORMATS = ("mp3", "aac", "wav", "aiff", "nistsphere", "shn")  # FFmpeg makes up their time stamps
 _DELAYING_CODECS = ("mp3", "aac", "aac_latm", "wmav1", "wmav2", "wmapro")  # by more than a frame
+# FFmpeg takes the old telephone codings G.721, G.723 and NMS for these, and gives noise.
+_MISREAD = (("wav", "adpcm_g726"), ("au", "adpcm_g726le"), ("wav", "amr_nb"))
 _USUAL_MP3_DELAY = 576 + 529  # samples: LAME's, and every decoder's
 _TAGS = (b"ID3", b"TAG", b"APETAGEX", b"LYRICS")  # between joined MP3 files, they reach the decoder
 _SLACK = 0.1  # seconds by which time stamps and stated lengths may be out when nothing is lost
@@ -94,9 +96,18 @@ class _TrackDecoder:
     def __init__(self, media: MediaFile, container: InputContainer, track: int, part: Part, seconds: float) -> None:
         self._media, self._container, self._part = media, container, part
         self._stream = container.streams.audio[track]
-        if self._stream.codec_context is None:
-            raise InversionError(f"{media.path}: its audio is in a coding that FFmpeg cannot decode")
-        self._codec = self._stream.codec_context.codec.canonical_name
+        codec = self._stream.codec_context and self._stream.codec_context.codec.canonical_name
+        if not codec or (part.format, codec) in _MISREAD:
+            raise InversionError(f"{media.path}: its audio is in a coding that cannot be decoded; save it as PCM")
+        self._codec = codec
+        self._decode: Callable[[av.Packet], list[av.AudioFrame]] = self._stream.decode
+        if part.swapped and self._codec.endswith("le"):
+            swapped = cast(av.AudioCodecContext, av.CodecContext.create(self._codec.removesuffix("le") + "be", "r"))
+            swapped.sample_rate, swapped.layout = (
+                self._stream.codec_context.sample_rate,
+                self._stream.codec_context.layout,
+            )
+            self._decode = swapped.decode
         self.seconds = self._start = seconds  # of the whole file, so far
         self._gaps: list[tuple[float, float]] = []  # the start and length of each
         self._to_skip = 0  # samples
@@ -147,7 +158,7 @@ class _TrackDecoder:
             if not number:
                 self._allow_for_delay(packet)
             try:
-                frames = packet.decode()
+                frames = self._decode(packet)
             except av.FFmpegError as error:
                 if bytes(packet).startswith(_TAGS):
                     tag_time = self.seconds

@@ -5,7 +5,7 @@ import json
 import re
 import struct
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -59,8 +59,8 @@ def describe(scene: Scene, model: Model) -> dict[str, Any]:
         "frame_rate_hz": FRAME_RATE,
         "frames": len(estimate.smoothed),
         "time_s": "the centre of each frame, from the start of the audio",
-        "channels": [asdict(channel) for channel in model.channels],
-        "extras": [asdict(channel) for channel in estimate.extras.channels] if estimate.extras else [],
+        "channels": [vars(channel).copy() for channel in model.channels],
+        "extras": [vars(channel).copy() for channel in estimate.extras.channels] if estimate.extras else [],
         "interval_coverage": COVERAGE,
         "speech": "1 where there is speech; elsewhere the values mean little",
         "snr_db": None if estimate.snr_db is None else round(float(estimate.snr_db), 1),

@@ -1,6 +1,6 @@
 """Millions of numbers as CSV, a digit position at a time.
 
-`np.savetxt` takes about eight times as long, which would add half to the time that `invert` needs for an hour.
+`np.savetxt` takes five times as long, which would add 2 s to the 5 s that `invert` needs for an hour.
 """
 
 from collections.abc import Iterator, Sequence
