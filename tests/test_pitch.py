@@ -144,7 +144,7 @@ def test_training_makes_a_network_that_tracks(tmp_path, monkeypatch):
     with pytest.raises(InversionError, match="needs 20 s of speech"):
         train_pitch_tracker([paths[:1]], [noise], tmp_path / "network")
     monkeypatch.setattr(fitting, "_POOL_SCENES", 48)
-    monkeypatch.setattr(fitting, "_CLIPS", 6)
+    monkeypatch.setattr(fitting, "_CLIPS", 3)
     train_pitch_tracker([paths], [noise], tmp_path / "network", steps=150)
     monkeypatch.setattr(pitch, "PITCH_WEIGHTS", tmp_path / "network")
     assert share_wrong(*syllables(170, seed=20), tolerance=0.2) < 0.1
