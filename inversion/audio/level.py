@@ -14,7 +14,7 @@ _CLICK_FRAMES = 4
 _REACH = 190  # frames on each side of a local level, so that a sound 2 s away is outside it
 _CAUSAL_REACH = 250  # frames behind it; with a network's own memory, a stream recovers in 3 s
 _SIDE_OVERLAP = 15  # frames
-_LEAST_SIDE_SPEECH = (60, 100)  # frames; a side with less may hold no more than a weak last syllable
+_LEAST_SPEECH = (80, 120)  # frames; a window with less may hold no more than a weak last syllable
 # Each pair is a ramp, from where the wider measure is fully trusted to where it is not at all.
 _STEADY_DECIBELS = (4, 6)
 _CAUSAL_STEADY_DECIBELS = (2.5, 4)
@@ -41,10 +41,11 @@ def passage_level(
         # Beside a louder speaker or a bang, the side that faces away from it gives the level.
         side = _local_level(amplitude, past, future)
         is_quieter = 1 - _trust(_decibels_above(around, side), _SAME_SPEAKER_DECIBELS)
-        has_speech = 1 - _trust(running_sum(active, past, future), _LEAST_SIDE_SPEECH)
+        has_speech = 1 - _trust(running_sum(active, past, future), _LEAST_SPEECH)
         local = np.minimum(local, _blend(side, around, is_quieter * has_speech))
     steady = _trust(np.abs(_decibels_above(whole, local)), _STEADY_DECIBELS)
-    return _blend(whole, local, steady * _trust(len(power), _SHORT_FRAMES))
+    little_speech = _trust(running_sum(active, _REACH, _REACH), _LEAST_SPEECH)
+    return _blend(whole, local, np.maximum(steady, little_speech) * _trust(len(power), _SHORT_FRAMES))
 
 
 def causal_level(power: Float[np.ndarray, " frames"]) -> Float[np.ndarray, " frames"]:

@@ -116,10 +116,21 @@ class Pretrained(FrontEnd):
         def encoded(passage: Passage) -> Passage:
             frames = len(passage.rows)
             times = np.arange(0, frames, self.hop) / FRAME_RATE
-            samples = audio[passage.first * HOP :][: frames * HOP]
+            samples = _without_padding(audio, passage.first * HOP, (passage.first + frames) * HOP)
             return Passage(encode(self.settings.encoder, self.settings.layers, samples, times, reusable), passage.first)
 
         return spectra._replace(passages=[encoded(passage) for passage in spectra.passages])
+
+
+def _without_padding(audio: Float[np.ndarray, " samples"], first: int, end: int) -> Float[np.ndarray, " kept"]:
+    """A passage's samples. Where it meets zeros, it ends exactly there: an encoder's grid must not depend on them."""
+    reach = 2 * HOP
+    is_padded_before = first >= reach and not audio[first - reach : first - HOP].any()
+    is_padded_after = end + reach <= len(audio) and not audio[end + HOP : end + reach].any()
+    first, end = first - HOP * is_padded_before, end + HOP * is_padded_after
+    sides = ("f" if is_padded_before else "") + ("b" if is_padded_after else "")
+    trimmed = np.trim_zeros(audio[first:end], sides) if sides else audio[first:end]
+    return trimmed if len(trimmed) else audio[max(first - HOP, 0) : end]
 
 
 FRONT_ENDS: dict[str, type[FrontEnd]] = {
