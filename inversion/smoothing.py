@@ -117,6 +117,7 @@ def _filter_and_smooth(
 
 
 # XLA compiles a scan over scalars into one tight loop, so up to this many tracks are faster in turn than together.
+# Without it, a stream takes over half as long again, and inverting an hour a third.
 _FEW_TRACKS = 32
 
 

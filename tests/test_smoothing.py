@@ -3,6 +3,7 @@ import pytest
 
 from inversion import smoothing
 from inversion.inference.fusion import fuse
+from inversion.inference.uncertainty import NoiseModel
 from inversion.training.calibration import fit_noise
 
 
@@ -83,3 +84,12 @@ def test_intervals_fitted_on_few_utterances_still_cover_new_ones():
         smoothed = np.array(noise.posteriors(outputs, cues))[8:]
         covered.append(np.mean(np.abs(smoothed[:, 0] - truths[8:]) < 1.6449 * smoothed[:, 1]))
     assert np.mean(covered) == pytest.approx(0.9, abs=0.02)
+
+
+def test_a_long_recording_in_pieces_equals_one_pass():
+    random = np.random.default_rng(0)
+    outputs, cues = random.standard_normal((20_000, 2), np.float32), random.standard_normal((20_000, 3), np.float32)
+    slowest_drift = np.full(2, (2 * np.pi * 2) ** 4 * 0.01 * np.exp(-2), np.float32)
+    noise = NoiseModel(random.normal(0, 0.5, (10, 2)).astype("f"), np.full(2, -2, "f"), slowest_drift, np.zeros(2))
+    whole = smoothing.smooth(outputs, noise.variance(outputs, cues), noise.drift, 0.01)
+    np.testing.assert_allclose(noise.posteriors([outputs], [cues])[0], whole, atol=1e-4)

@@ -2,6 +2,7 @@ import json
 import shutil
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from functools import partial
 from types import SimpleNamespace
 
@@ -12,8 +13,9 @@ from numpy.lib.stride_tricks import sliding_window_view
 from safetensors.numpy import save_file
 from scipy.special import erf, softmax
 
+import inversion
 from inversion.core.errors import InversionError
-from inversion.core.settings import FeatureSettings
+from inversion.core.settings import FeatureSettings, Settings
 from inversion.features.encoders.cache import encode, encoder_fingerprint
 from inversion.features.encoders.pins import ENCODER_PINS, EncoderPin
 from inversion.features.encoders.wav2vec2 import Encoder, prefers_bfloat16
@@ -212,12 +214,17 @@ def test_the_fingerprint_keeps_its_definition(tmp_path):
     assert encoder_fingerprint(str(tmp_path), [1]) == "0a35e9d6d12979af2b908fb48c2d9ee0"
 
 
-def test_another_encoder_than_the_expected_one_is_refused(base, tmp_path):
+def test_a_model_refuses_another_encoder_than_its_own(base, small_run, tmp_path):
     write_checkpoint(tmp_path, **{"encoder.layer_norm.bias": np.ones(WIDTH, np.float32)})
-    expected, audio, times = encoder_fingerprint(str(base.folder), [1]), noise(400), np.arange(3) * HOP / 16_000
-    assert encode(str(base.folder), [1], audio, times, False, expected=expected).shape == (3, WIDTH)
+    model, provenance = inversion.load(small_run), {"encoder_fingerprint": encoder_fingerprint(str(base.folder), [1])}
+
+    def with_encoder(folder):
+        settings = Settings.from_flat({"features": "wav2vec2", "encoder": str(folder), "layers": [1]})
+        return replace(model, settings=settings, provenance=provenance)
+
+    assert with_encoder(base.folder).analyse(noise(4000), 16_000).features.passages[0].rows.shape[1] == WIDTH
     with pytest.raises(InversionError, match="not the encoder that this model was trained with"):
-        encode(str(tmp_path), [1], audio, times, False, expected=expected)
+        with_encoder(tmp_path).invert(noise(4000), 16_000)
 
 
 @pytest.fixture

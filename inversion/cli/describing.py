@@ -12,7 +12,7 @@ def info(
     utterances: Annotated[bool, typer.Option("--utterances", help="List every utterance of a corpus.")] = False,
 ) -> None:
     """Describe a corpus or a model."""
-    from inversion.reporting.descriptions import describe
+    from inversion.reporting.descriptions import info_tables
 
-    for table in describe(source, utterances):
+    for table in info_tables(source, utterances):
         show_table(*table)

@@ -116,11 +116,3 @@ class Settings:
     def flat(self) -> dict[str, Any]:
         """The inverse of `from_flat`."""
         return asdict(self.front_end) | asdict(self.architecture) | asdict(self.training)
-
-    @property
-    def network(self) -> str:
-        return self.architecture.network
-
-    @property
-    def features(self) -> str:
-        return self.front_end.features

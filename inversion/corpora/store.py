@@ -56,7 +56,7 @@ class Corpus:
         if not self.path.is_file():
             raise InversionError(f"{path}: no such corpus file; `inversion import` or `inversion synthesize` makes one")
         try:
-            self._file = h5py.File(self.path, "r")
+            self._file = h5py.File(self.path, "r", locking=False)
             attributes = self._file.attrs
             if attributes.get("format") != FORMAT:
                 raise InversionError(f"{path}: an HDF5 file, but not a corpus made by inversion")

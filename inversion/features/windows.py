@@ -89,5 +89,8 @@ def interpolate_rows(
     below = positions.astype(int)
     above = np.minimum(below + 1, len(rows) - 1)
     share = (positions - below).astype(rows.dtype)[:, None]
-    lower = rows[below]
-    return lower + share * (rows[above] - lower)
+    lower, result = rows.take(below, axis=0), rows.take(above, axis=0)
+    result -= lower  # in place, since an hour's rows are large
+    result *= share
+    result += lower
+    return result

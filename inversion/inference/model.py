@@ -60,7 +60,7 @@ class Model:
     scaling: Scaling
     noise: NoiseModel
     novelty: Autoassociator
-    provenance: Mapping[str, Any]  # "origins", "minutes" and "speakers" of the training data
+    provenance: Mapping[str, Any]  # the kind and amount of training data, and any encoder's fingerprint
 
     @classmethod
     def load(cls, source: PathLike = "default") -> "Model":
@@ -69,6 +69,11 @@ class Model:
 
     @cached_property
     def front_end(self) -> FrontEnd:
+        """It is made, and any encoder loaded and checked, when the first recording needs it."""
+        if fingerprint := self.provenance.get("encoder_fingerprint"):
+            from inversion.features.encoders.cache import require_encoder
+
+            require_encoder(self.settings.front_end.encoder, self.settings.front_end.layers, fingerprint)
         return make_front_end(self.settings.front_end)
 
     @property
@@ -164,13 +169,6 @@ class Model:
                 estimate, warnings=recording_warnings(analysis.warnings, analysis.features, self.novelty)
             )
             yield tag, with_voice(estimate, analysis.pitch, analysis.features) if analysis.pitch else estimate
-
-    # TEMPORARY: until batch.py calls analyse and invert_each.
-    def features(self, audio: Audio, rate: float | None = None) -> Any:
-        return self.analyse(audio, rate)
-
-    def invert_features(self, items: Iterable[tuple[Any, str]]) -> Iterator[Estimate]:
-        return (estimate for _, estimate in self.invert_each((None, *item) for item in items))
 
 
 def analyse_utterance(model: Model, utterance: Utterance) -> tuple[Utterance, Analysis, str]:

@@ -7,10 +7,12 @@ import numpy as np
 from jaxtyping import Bool, Float
 
 from inversion.core.clock import FRAME_RATE
+from inversion.core.parallel import ordered_map
 from inversion.smoothing import Posterior, smooth_tracks
 
 PERIOD = 1 / FRAME_RATE
 _PAUSE_SPREAD = 1.5  # of an articulator in a pause, which holds breaths and swallows, over its spread in speech
+_PIECE, _OVERLAP = 8192, 400  # frames; the smoother forgets within a second or two
 _LOG_RANGE = 3.0  # the variance stays within this many e-folds of its usual value
 
 Outputs = Float[np.ndarray, "frames channels"]
@@ -35,8 +37,24 @@ class NoiseModel:
 
     def posteriors(self, outputs: Sequence[Outputs], cues: Sequence[Cues]) -> list[Posterior]:
         """Each utterance's outputs, smoothed."""
-        variances = [self.variance(*utterance) for utterance in zip(outputs, cues)]
-        return smooth_tracks(outputs, variances, self.drift, PERIOD)
+        short = [number for number, frames in enumerate(outputs) if len(frames) <= _PIECE]
+        variances = [self.variance(outputs[number], cues[number]) for number in short]
+        done = dict(zip(short, smooth_tracks([outputs[number] for number in short], variances, self.drift, PERIOD)))
+        return [done.get(number) or self._in_pieces(outputs[number], cues[number]) for number in range(len(outputs))]
+
+    def _in_pieces(self, outputs: Outputs, cues: Cues) -> Posterior:
+        """The same within rounding, on all cores, in little memory, and with one compiled shape for any length."""
+        whole = Posterior(np.empty_like(outputs), np.empty_like(outputs))
+        kept = _PIECE - 2 * _OVERLAP
+
+        def smooth_piece(first: int) -> None:
+            start = min(max(first - _OVERLAP, 0), len(outputs) - _PIECE)
+            [piece] = self.posteriors([outputs[start : start + _PIECE]], [cues[start : start + _PIECE]])
+            for target, values in zip(whole, piece):
+                target[first : first + kept] = values[first - start :][:kept]
+
+        list(ordered_map(smooth_piece, range(0, len(outputs), kept)))
+        return whole
 
     def total_deviation(self, posterior: Posterior, speech: Bool[np.ndarray, " frames"]) -> Outputs:
         """Against a real mouth. What that does in a pause, no model-derived target can say."""
@@ -56,5 +74,5 @@ def variance_regressors(outputs: Outputs, cues: Cues) -> Float[np.ndarray, "fram
     """A constant, where the mouth is thought to be, how fast it moves, and how clear the sound is."""
     speed = np.abs(np.diff(outputs, axis=0, prepend=outputs[:1]))
     bounded = np.clip(outputs, -3, 3)
-    parts = [np.ones((len(outputs), 1)), bounded, np.abs(bounded), 3 * np.sqrt(speed), cues]
+    parts = [np.ones((len(outputs), 1), np.float32), bounded, np.abs(bounded), 3 * np.sqrt(speed), cues]
     return np.concatenate(parts, axis=1, dtype=np.float32)

@@ -1,8 +1,9 @@
 """Running trained networks over whole recordings."""
 
 from collections.abc import Sequence
-from functools import partial
+from functools import partial, reduce
 from itertools import pairwise
+from operator import iadd
 from typing import Any
 
 import jax
@@ -44,8 +45,8 @@ class Ensemble:
         for features, passages in zip(recordings, phased):
             parts = []
             for frames, phases in zip(_nearest_frames(features, hop), passages):
-                outputs = [interpolate_rows(next(steps), (frames - phase.first) / frames_per_step) for phase in phases]
-                parts.append(sum(outputs[1:], outputs[0]) / len(outputs))
+                outputs = (interpolate_rows(next(steps), (frames - phase.first) / frames_per_step) for phase in phases)
+                parts.append(reduce(iadd, outputs) / len(phases))
             results.append(np.concatenate(parts))
         return results
 

@@ -2,7 +2,6 @@
 
 import math
 from collections import Counter, defaultdict
-from dataclasses import asdict
 from pathlib import Path
 
 import h5py
@@ -24,7 +23,7 @@ def is_corpus(path: PathLike) -> bool:
     return path.suffix.lower() in (".h5", ".hdf5") or (path.is_file() and h5py.is_hdf5(path))
 
 
-def describe(source: PathLike, utterances: bool = False) -> list[Table]:
+def info_tables(source: PathLike, utterances: bool = False) -> list[Table]:
     """A corpus file, a run's folder, a model file or a shipped model. `utterances` lists all those of a corpus."""
     if is_corpus(source):
         return _describe_corpus(source, utterances)
@@ -81,8 +80,8 @@ def _describe_model(source: PathLike) -> list[Table]:
     model, path = Model.load(source), locate_model(source)
     provenance, record = model.provenance, read_record(path) or {}
     facts = {
-        "network": model.settings.network,
-        "features": model.settings.features,
+        "network": model.settings.architecture.network,
+        "features": model.settings.front_end.features,
         "stored numbers": f"{sum(a.size for member in model.ensemble.members for a in member.arrays().values()):,}",
         "file": f"{path} ({path.stat().st_size / 1e6:.2f} MB)",
         "trained on": ", ".join(ORIGIN_DESCRIPTIONS[origin] for origin in provenance["origins"]),
@@ -100,7 +99,7 @@ def _describe_model(source: PathLike) -> list[Table]:
         Table(
             "Channels, with their spread in training", ["channel", "convention", "mean", "SD", "definition"], channels
         ),
-        _facts("Settings", asdict(model.settings)),
+        _facts("Settings", model.settings.flat()),
     ]
     if record:
         parts = ("train", "validation", "test")

@@ -52,8 +52,8 @@ def describe(scene: Scene, model: Model) -> dict[str, Any]:
         "audio": scene.title if isinstance(scene.source, np.ndarray) else str(scene.source),
         "model": {
             "name": next(iter(scene.estimates)),
-            "network": settings.network,
-            "features": settings.features,
+            "network": settings.architecture.network,
+            "features": settings.front_end.features,
             "training": model.provenance,
         },
         "frame_rate_hz": FRAME_RATE,

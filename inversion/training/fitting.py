@@ -11,7 +11,7 @@ from inversion.core.errors import InversionError
 from inversion.core.progress import Progress
 from inversion.core.settings import Settings
 from inversion.corpora.sensors import sensor_of
-from inversion.features.front_ends import make_front_end
+from inversion.features.front_ends import Pretrained, make_front_end
 from inversion.features.windows import gather_windows, window_offsets
 from inversion.inference.model import Model
 from inversion.networks.ensemble import Ensemble
@@ -175,7 +175,13 @@ def _model_sensor(name: str) -> str:
 def _provenance(job: TrainingJob) -> dict[str, object]:
     entries = [example.entry for example in job.training]
     origins = {entry.origin for entry in entries}.union(job.parent.provenance["origins"] if job.parent else ())
+    features, fingerprint = job.settings.front_end, ""
+    if isinstance(make_front_end(features), Pretrained):
+        from inversion.features.encoders.cache import encoder_fingerprint
+
+        fingerprint = encoder_fingerprint(features.encoder, features.layers)
     return {
+        "encoder_fingerprint": fingerprint,
         "origins": sorted(origins),
         "teacher_origins": sorted({origin for teacher in _teachers(job) for origin in teacher["origins"]}),
         "minutes": round(sum(entry.duration for entry in entries) / 60, 2),

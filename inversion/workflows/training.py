@@ -89,7 +89,7 @@ def train(
         job = replace(job, noises=_read_noises(noise, job.settings))
         record = _record(opened, splits, job, parent)
         if devices.is_leader():
-            stack.enter_context(runs.claim(out, [corpus.path for corpus in opened], resume, overwrite))
+            require_held = stack.enter_context(runs.claim(out, [corpus.path for corpus in opened], resume, overwrite))
         checkpoint_path = out / runs.CHECKPOINT_FILE
         checkpoint = Checkpoint(record["plan"])
         if resume and checkpoint_path.exists():
@@ -101,6 +101,7 @@ def train(
 
         def save(checkpoint: Checkpoint) -> None:
             if devices.is_leader():
+                require_held()
                 checkpoint.save(checkpoint_path)
 
         try:
@@ -110,6 +111,7 @@ def train(
                 checkpoint_path.unlink(missing_ok=True)
             raise
         if model:
+            require_held()
             # Without a model the folder is an unfinished run, so no moment pairs a model with another's record.
             runs.drop_model(out)
             write_json(out / RECORD_FILE, record)

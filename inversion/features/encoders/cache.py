@@ -25,24 +25,27 @@ def encoder_fingerprint(name: str, layers: Sequence[int]) -> str:
     return _shared_encoder(name, layers).fingerprint
 
 
+def require_encoder(name: str, layers: Sequence[int], expected: str) -> None:
+    """Refuse any encoder but the one with this fingerprint."""
+    if (found := encoder_fingerprint(name, layers)) != expected:
+        raise InversionError(
+            f"{name}: not the encoder that this model was trained with (its fingerprint is {found}, "
+            f"not {expected}); put the original weights back, or train the model again"
+        )
+
+
 def encode(
     name: str,
     layers: Sequence[int],
     audio: Float[np.ndarray, " samples"],
     times: Float[np.ndarray, " rows"],
     keep: bool,
-    expected: str = "",
 ) -> Float[np.ndarray, "rows layers*width"]:
     """Float16 features nearest to `times`, which are one encoder hop apart from 0. Threads may call this at once.
 
-    `keep` stores them for the next time. Given an `expected` fingerprint, any other encoder is refused.
+    `keep` stores them for the next time.
     """
     encoder = _shared_encoder(name, layers)
-    if expected and encoder.fingerprint != expected:
-        raise InversionError(
-            f"{name}: not the encoder that this model was trained with (its fingerprint is {encoder.fingerprint}, "
-            f"not {expected}); put the original weights back, or train the model again"
-        )
     path = cache_folder() / "features" / encoder.cache_key / f"{hashlib.sha256(audio.tobytes()).hexdigest()}.npy"
     if path.exists():
         return np.load(path)
