@@ -91,6 +91,8 @@ def _margin(outline: Outline, outwards: Int[np.ndarray, " frames"], peak: float)
     seam = _seam(outline.regions[:, outwards], _SEAM_DECIBELS if is_long else _SHORT_SEAM_DECIBELS, is_inaudible)
     if seam is not None and seam <= _WHOLE_MARGIN:
         return seam
+    if is_inaudible:
+        return min(int(np.argmax(outline.power[outwards] < _INAUDIBLE * peak)), _MARGIN)
     return _MARGIN if is_long else len(outwards)
 
 

@@ -125,12 +125,13 @@ class Pretrained(FrontEnd):
 def _without_padding(audio: Float[np.ndarray, " samples"], first: int, end: int) -> Float[np.ndarray, " kept"]:
     """A passage's samples. Where it meets zeros, it ends exactly there: an encoder's grid must not depend on them."""
     reach = 2 * HOP
-    is_padded_before = first >= reach and not audio[first - reach : first - HOP].any()
-    is_padded_after = end + reach <= len(audio) and not audio[end + HOP : end + reach].any()
-    first, end = first - HOP * is_padded_before, end + HOP * is_padded_after
-    sides = ("f" if is_padded_before else "") + ("b" if is_padded_after else "")
-    trimmed = np.trim_zeros(audio[first:end], sides) if sides else audio[first:end]
-    return trimmed if len(trimmed) else audio[max(first - HOP, 0) : end]
+    if end - first < 2 * reach:
+        return audio[first:end]
+    if first >= reach and not audio[first - reach : first - HOP].any():
+        first += int(np.argmax(audio[first - HOP : first + reach] != 0)) - HOP
+    if end + reach <= len(audio) and not audio[end + HOP : end + reach].any():
+        end -= int(np.argmax(audio[end - reach : end + HOP][::-1] != 0)) - HOP
+    return audio[first:end]
 
 
 FRONT_ENDS: dict[str, type[FrontEnd]] = {
