@@ -1,12 +1,15 @@
 import subprocess
 import sys
+from dataclasses import replace
 
 import numpy as np
 import pytest
 import soxr
+from typer.testing import CliRunner
 
 import inversion
 from inversion.audio.activity import clarity_cues
+from inversion.cli import app
 
 
 @pytest.fixture(scope="module")
@@ -48,7 +51,7 @@ def test_no_frame_waits_more_than_100_ms(model, audio, rate):
         for first in range(0, len(audio), block)
         for time in stream.push(audio[first : first + block]).times
     ]
-    assert len(waits) > 100 and max(waits) <= 0.1 and stream.latency <= 0.1
+    assert len(waits) > 100 and max(waits) <= stream.latency + 0.0011 and max(*waits, stream.latency) <= 0.1
 
 
 def test_at_its_default_lag_it_is_the_offline_estimate_of_the_audio_so_far(model, audio):
@@ -65,6 +68,22 @@ def test_at_its_default_lag_it_is_the_offline_estimate_of_the_audio_so_far(model
         assert np.corrcoef(ours, theirs)[0, 1] > 0.98
 
 
+def test_through_padding_pauses_and_bangs_it_is_the_offline_estimate(model, audio):
+    random = np.random.default_rng(0)
+    hiss, bang = random.normal(0, 1e-3, 25_000), random.normal(0, 3, 900)
+    parts = [np.zeros(1777), audio, np.zeros(21_000), audio / 30, hiss, bang, *[audio] * 4, np.zeros(3000)]
+    talk = np.concatenate(parts, dtype=np.float32)
+    offline, streamed = model.invert(talk, 16000), run(inversion.Stream(model, lag=40), [talk])
+    np.testing.assert_allclose((streamed.values - offline.smoothed) / model.scaling.deviation[:8], 0, atol=0.01)
+    assert np.mean(streamed.speech == offline.speech) > 0.97
+
+
+@pytest.mark.parametrize("zeros", [0, 1600, 1700, 40_000])
+def test_zeros_and_then_hiss_are_not_speech(model, zeros):
+    hiss = np.random.default_rng(zeros).normal(0, 0.01, 16000)
+    assert not run(inversion.Stream(model), [np.zeros(zeros), hiss]).speech.any()
+
+
 def test_it_does_not_drift_in_silence(model, audio):
     hum = np.tile(np.random.default_rng(0).normal(0, 1e-3, 1600), 100)
     values = run(inversion.Stream(model), [audio, hum]).values / model.scaling.deviation[:8]
@@ -79,6 +98,16 @@ def test_the_command_reads_pcm_from_standard_input(model, audio):
     np.testing.assert_allclose(
         np.loadtxt(rows, delimiter=",")[:, 1:9], run(inversion.Stream(model), [pcm]).values, atol=1e-3
     )
+
+
+def test_the_command_adds_sensors_after_speech(model, audio, monkeypatch):
+    with_sensors = replace(model, channels=model.channels[:6], extra_channels=model.channels[6:])
+    monkeypatch.setattr(type(model), "load", lambda name: with_sensors)
+    pcm = (audio[:8000] * 32768).astype("<i2")
+    header, *rows = CliRunner().invoke(app, ["stream", "--sensors"], input=pcm.tobytes()).output.splitlines()
+    assert header == "time_s,LA,LP,TTCD,TTCL,TBCD,TBCL,speech,VEL,GLO"
+    expected = run(inversion.Stream(model), [pcm]).values[:, 6:]
+    np.testing.assert_allclose(np.loadtxt(rows, delimiter=",")[:, 8:], expected, atol=1e-3)
 
 
 def test_a_model_that_is_not_causal_is_refused(small_run):
