@@ -14,7 +14,7 @@ from praatio import textgrid
 from inversion.audio.decoding import read_audio
 from inversion.core.clock import SAMPLE_RATE
 from inversion.core.errors import InversionError
-from inversion.recognition.alignment import Aligner, AlignmentError, _without_r
+from inversion.recognition.sphinx import SphinxAligner, SphinxMismatch, _without_r
 from inversion.synthesis import speech_engines
 from inversion.synthesis.sentences import random_sentences
 from inversion.workflows.voices import VOICES, speak_sentences
@@ -26,7 +26,7 @@ def needs(program):
 
 @pytest.fixture(scope="module")
 def aligner():
-    return Aligner()
+    return SphinxAligner()
 
 
 def test_sentences_are_seeded_dictionary_words_that_cover_every_phone():
@@ -56,7 +56,7 @@ def test_boundaries_agree_with_the_synthesisers_own(aligner, tmp_path):
 
 
 def test_text_that_cannot_be_aligned_is_refused(aligner):
-    with pytest.raises(AlignmentError):
+    with pytest.raises(SphinxMismatch):
         aligner.align(np.zeros(100), "many more words than could ever fit in there")
     with pytest.raises(InversionError, match="'zzxq' is not in"):
         aligner.align(np.zeros(SAMPLE_RATE), "the zzxq")

@@ -24,7 +24,7 @@ from inversion.workflows.takes import Take, find_takes
 
 if TYPE_CHECKING:
     from inversion.inference.model import Analysis, Model
-    from inversion.recognition.alignment import Aligner
+    from inversion.recognition.sphinx import SphinxAligner
 
 _LONGEST_ALIGNED = 120  # seconds; the aligner's memory grows with the square of the length
 
@@ -143,7 +143,7 @@ def _align_take(take: Take) -> Labels | str:
 
 
 @cache
-def _process_aligner() -> "Aligner":
-    from inversion.recognition.alignment import Aligner
+def _process_aligner() -> "SphinxAligner":
+    from inversion.recognition.sphinx import SphinxAligner
 
-    return Aligner()
+    return SphinxAligner()

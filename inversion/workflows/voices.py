@@ -15,7 +15,7 @@ from inversion.core.errors import InversionError
 from inversion.core.files import PathLike, atomic
 from inversion.core.progress import Progress, silent
 from inversion.core.utterance import Interval
-from inversion.recognition.alignment import Aligner, AlignmentError
+from inversion.recognition.sphinx import SphinxAligner, SphinxMismatch
 from inversion.synthesis.sentences import random_sentences
 from inversion.synthesis.speech_engines import Engine, Festival, Flite, Kokoro, Piper
 
@@ -68,7 +68,7 @@ def speak_sentences(
     seeds = {voice: zlib.crc32(f"{voice} {seed}".encode()) for voice in voices}
     sentences = {voice: random_sentences(count, seeds[voice]) for voice in voices}
     engines = {voice: VOICES[voice].engine(VOICES[voice].name or str(styles)) for voice in voices}
-    aligners = {rhotic: Aligner(rhotic) for rhotic in {VOICES[voice].rhotic for voice in voices}}
+    aligners = {rhotic: SphinxAligner(rhotic) for rhotic in {VOICES[voice].rhotic for voice in voices}}
     turns = [(index, voice) for index in range(count) for voice in voices]
     paths = []
     for done, (index, voice) in enumerate(turns, 1):
@@ -82,12 +82,12 @@ def speak_sentences(
     return paths
 
 
-def _record(path: Path, sentence: str, engine: Engine, aligner: Aligner, generator: np.random.Generator) -> None:
+def _record(path: Path, sentence: str, engine: Engine, aligner: SphinxAligner, generator: np.random.Generator) -> None:
     stretch = float(np.exp(generator.uniform(*np.log(_STRETCH))))
     audio = engine.speak(_punctuate(sentence, generator), stretch, generator)
     try:
         audio, tiers = add_pauses(audio, aligner.align(audio, sentence), generator)
-    except AlignmentError:
+    except SphinxMismatch:
         return
     try:
         # Two runs' takes of a sentence differ, so one run's labels must not end up beside the other's audio.

@@ -1,4 +1,4 @@
-"""Phones and words of a known English text, aligned to its audio with PocketSphinx."""
+"""Aligning a sentence with PocketSphinx. It needs no model of ours, so it labels the speech that they learn from."""
 
 import re
 
@@ -19,11 +19,11 @@ _BEAM = 1e-80
 _VARIANT = re.compile(r"\(\d+\)$")
 
 
-class AlignmentError(InversionError):
+class SphinxMismatch(InversionError):
     """The audio does not match its text."""
 
 
-class Aligner:
+class SphinxAligner:
     """With `rhotic=False`, words may also lose the R after a vowel, as they do in England. Not thread-safe."""
 
     def __init__(self, rhotic: bool = True) -> None:
@@ -46,14 +46,14 @@ class Aligner:
             self._decoder.set_alignment()  # the first pass finds words, the second their phones
             self._decode(samples)
         except RuntimeError:
-            raise AlignmentError(f"the audio does not match the text {text!r}") from None
+            raise SphinxMismatch(f"the audio does not match the text {text!r}") from None
         alignment, duration = self._decoder.get_alignment(), len(audio) / SAMPLE_RATE
         tiers = {
             "phone": _intervals([(entry.start, entry.name) for entry in alignment.phones()], duration),
             "word": _intervals([(entry.start, entry.name) for entry in alignment.words()], duration),
         }
         if [interval.text for interval in tiers["word"] if interval.text != SILENCE] != words:
-            raise AlignmentError(f"the audio does not hold all of the text {text!r}")
+            raise SphinxMismatch(f"the audio does not hold all of the text {text!r}")
         return tiers
 
     def _prepare(self, word: str) -> None:
