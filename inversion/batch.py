@@ -7,6 +7,7 @@ import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -23,6 +24,7 @@ from inversion.core.progress import Progress, silent
 from inversion.core.tracks import Tracks
 from inversion.core.utterance import Labels
 from inversion.corpora.companions import Companions
+from inversion.corpora.folders import nearest_speaker_folder
 from inversion.corpora.labels.spans import share_in_speech
 from inversion.corpora.labels.tiers import PHONE, select_tiers, speakers_tiers
 from inversion.inference.fusion import fuse_measurement
@@ -37,6 +39,7 @@ from inversion.workflows.labels import LabelFiles
 from inversion.workflows.measurements import read_measured
 from inversion.workflows.results import ResultFolder, remove
 from inversion.workflows.sources import AudioSource, find_sources
+from inversion.workflows.study_files import existing_tables
 
 _REPORT_EXAMPLES = 8
 
@@ -58,6 +61,13 @@ class Options:
     shard: tuple[int, int] = (0, 1)  # (i, n) does the i-th of n parts, counted from 0
     overwrite: bool = False
     channel: int | None = None  # counted from 1; by default, each talker's
+    tables: bool = False  # also write a study's tables; `metadata` and `names` imply it
+    metadata: Sequence[PathLike] = ()
+    names: str = ""
+
+    @property
+    def wants_tables(self) -> bool:
+        return bool(self.tables or self.metadata or self.names)
 
 
 @dataclass(frozen=True)
@@ -79,8 +89,10 @@ class Outcome:
 
     done: list[Done] = field(default_factory=list)
     failures: list[str] = field(default_factory=list)  # each names the file and the cause
-    summaries: list[Path] = field(default_factory=list)  # the phone table and the report
+    summaries: list[Path] = field(default_factory=list)  # the tables and the report
     passed_over: list[str] = field(default_factory=list)  # media files in the folders that are no recordings, and why
+    speakers: list[str] = field(default_factory=list)  # of a study's tables
+    notes: list[str] = field(default_factory=list)  # warnings about those tables
 
 
 @dataclass(frozen=True)
@@ -112,10 +124,16 @@ class _Batch:
     def __init__(
         self, sources: list[AudioSource], out: Path, model: PathLike, options: Options, outcome: Outcome
     ) -> None:
+        if options.wants_tables and "csv" not in options.formats:  # they are made from it
+            options = replace(options, formats=[*options.formats, "csv"])
         self.options, self.outcome, self.model_name = options, outcome, str(model)
         exports.export_paths(out / "any", options.formats)
         check_image_format(options.image_format)
         self.folder = ResultFolder(out, sources, options.shard, options.overwrite)
+        if options.wants_tables:
+            from inversion.workflows.study import check_request
+
+            check_request(out, options.metadata, options.names, options.overwrite)
         self.labels = LabelFiles(options.labels, options.tier, len(sources))
         self.measured = Companions(options.measured, [".csv", ".tsv", ".txt"], len(sources))
         self.sources = sources[options.shard[0] :: options.shard[1]]
@@ -126,6 +144,7 @@ class _Batch:
         short_name = model_file.parent.name if model_file.name == MODEL_FILE else model_file.stem
         self.model_mark = f"{short_name} {self.sha256[:8]}"
         self.phones = PhoneTable(self.model.names, options.tier, self.model_mark)
+        self.speaker_folder = cache(lambda folder: nearest_speaker_folder(folder / "any").name)
         self.examples: list[Scene] = []
         self.disk_is_full = False
         if options.report:
@@ -148,6 +167,8 @@ class _Batch:
             self._remove_outdated_summaries()
         with self._noting_failure():
             self._write_phone_table()
+        with self._noting_failure():
+            self._write_study_tables(progress)
         with self._noting_failure():
             self._write_report()
 
@@ -264,13 +285,19 @@ class _Batch:
         if options.plot:
             from inversion.reporting.trajectories import page_writers
 
-            writers |= page_writers(scene, suffixed(stem, f".{options.image_format}"), raw=options.raw)
+            writers |= page_writers(
+                scene,
+                suffixed(stem, f".{options.image_format}"),
+                raw=options.raw,
+                landmarks="landmarks" in options.formats,
+            )
         self._protect(recording.source, name, writers)
         return self.folder.write(name, writers, description)
 
     def _describe(self, recording: _Recording, name: Path, scene: Scene) -> dict[str, Any]:
         sound = recording.talkers[name]
         results = {talker.channel: result.name for result, talker in recording.talkers.items()}
+        target_deviation = scene.estimate.target_deviation
         description = exports.describe(scene, self.model)
         description["model"]["sha256"] = self.sha256
         return description | {
@@ -280,6 +307,8 @@ class _Batch:
                 for number, content in enumerate(sound.contents, 1)
             ],
             "speaker": self.options.speaker or None,
+            "speaker_folder": self.speaker_folder(recording.source.path.parent),
+            "target_deviation": None if target_deviation is None else target_deviation.tolist(),
             "measured": scene.truth
             and {
                 "file": str(self._table(recording.source)),
@@ -289,11 +318,11 @@ class _Batch:
         }
 
     def _remove_outdated_summaries(self) -> None:
-        """Earlier phone tables and reports must not go on showing estimates that have been replaced."""
+        """Earlier tables and reports must not go on showing estimates that have been replaced."""
         if not self.folder.superseded:
             return
-        for report in self.folder.earlier_summaries(self.folder.report):
-            remove(report)
+        for path in (*self.folder.earlier_summaries(self.folder.report), *existing_tables(self.folder.path)):
+            remove(path)
         without_rows = PhoneTable(self.model.names, self.options.tier, self.model_mark)
         for name in self.folder.superseded:
             without_rows.add(Scene(name, name))
@@ -307,6 +336,28 @@ class _Batch:
             self.folder.protect_summary(self.folder.phone_table)
             self.phones.write(self.folder.phone_table, self.options.overwrite)
             self.outcome.summaries.append(self.folder.phone_table)
+
+    def _write_study_tables(self, progress: Progress) -> None:
+        options, outcome, folder = self.options, self.outcome, self.folder.path
+        if not outcome.done:
+            return
+        if options.wants_tables and options.shard[1] > 1:
+            outcome.notes.append(
+                f"a study's tables need every shard; when all are done, run `inversion tables {folder}`"
+            )
+        elif options.wants_tables:
+            from inversion.workflows.study import tabulate
+
+            done = tabulate(
+                folder, options.metadata, names=options.names, overwrite=options.overwrite, progress=progress
+            )
+            outcome.summaries += done.tables
+            outcome.failures += done.failures
+            outcome.speakers, outcome.notes = done.speakers, done.warnings
+        elif existing_tables(folder):
+            outcome.notes.append(
+                f"{folder}: its study tables are older than these results; renew them with `inversion tables`"
+            )
 
     def _write_report(self) -> None:
         if self.examples:

@@ -1,4 +1,4 @@
-"""`inversion invert`."""
+"""`inversion invert` and `inversion tables`."""
 
 import math
 import sys
@@ -9,7 +9,14 @@ import typer
 
 from inversion.cli.display import Overwrite, Shard, complain, parse_shard, progress_bars
 from inversion.cli.evaluating import ImageFormat
+from inversion.cli.plotting import comma_separated
 from inversion.core.errors import InversionError
+
+MetadataFiles = Annotated[
+    list[Path] | None,
+    typer.Option(help="A CSV of conditions by file, speaker or word, for a study's tables. Repeat for more."),
+]
+SpeakerPattern = Annotated[str, typer.Option(help='Where a path names the speaker, such as "{speaker}_*".')]
 
 
 def invert(
@@ -31,9 +38,14 @@ def invert(
         str, typer.Option(help="The measurement's standard deviation: one number, or such as LA=0.5,TTCD=1.")
     ] = "0.5",
     labels: Annotated[
-        Path | None, typer.Option(help="A TextGrid, or a folder of them. Default: the one beside each recording.")
+        Path | None, typer.Option(help="A TextGrid, .phn or .lab, or a folder of them. Default: beside each recording.")
     ] = None,
-    tier: Annotated[str, typer.Option(help="The tier whose intervals are the rows of phones.tsv.")] = "phone",
+    tier: Annotated[str, typer.Option(help="The tables' rows: phone, word, or a tier's own name.")] = "phone",
+    tables: Annotated[
+        bool, typer.Option("--tables", help="Also write tables of tokens, trajectories, gestures and summaries.")
+    ] = False,
+    metadata: MetadataFiles = None,
+    names: SpeakerPattern = "",
     plot: Annotated[bool, typer.Option("--plot", help="Also draw each recording.")] = False,
     image_format: ImageFormat = "png",
     report: Annotated[bool, typer.Option("--report", help="Also write report.html, with audio.")] = False,
@@ -58,10 +70,13 @@ def invert(
         shard=parse_shard(shard),
         overwrite=overwrite,
         channel=channel,
+        tables=tables,
+        metadata=metadata or (),
+        names=names,
     )
     with progress_bars() as progress:
         outcome = invert_files(audio, out, model, options, progress)
-    for message in outcome.passed_over:
+    for message in (*outcome.passed_over, *outcome.notes):
         print(f"warning: {message}", file=sys.stderr)
     for done in outcome.done:
         source, warnings = done.source, list(done.warnings)
@@ -76,9 +91,46 @@ def invert(
     seconds = {done.source.path: done.seconds for done in outcome.done}
     failed = f"; errors: {len(outcome.failures)}" if outcome.failures else ""
     print(f"Inverted into {out}: {counted(len(seconds), 'recording')} ({sum(seconds.values()):.1f} s){failed}")
-    for path in outcome.summaries:
-        print(f"Wrote {path}")
+    _print_tables(outcome.summaries, outcome.speakers)
     raise typer.Exit(1 if outcome.failures else 0)
+
+
+def tables(
+    results: Annotated[Path, typer.Argument(help="A folder that `invert` wrote.", show_default=False)],
+    metadata: MetadataFiles = None,
+    names: SpeakerPattern = "",
+    channels: Annotated[str, typer.Option(help="Such as LA,TT_y. Default: the model's, jaw, pitch, loudness.")] = "",
+    points: Annotated[int, typer.Option(min=2, max=201, help="Times in each token's trajectory.")] = 11,
+    overwrite: Overwrite = False,
+) -> None:
+    """Make a study's tables from results: tokens, trajectories, gestures, clusters and summaries."""
+    from inversion.workflows.study import tabulate
+
+    with progress_bars() as progress:
+        done = tabulate(
+            results,
+            metadata or (),
+            names=names,
+            channels=comma_separated(channels),
+            points=points,
+            overwrite=overwrite,
+            progress=progress,
+        )
+    for warning in done.warnings:
+        print(f"warning: {warning}", file=sys.stderr)
+    for failure in done.failures:
+        complain(failure)
+    _print_tables(done.tables, done.speakers)
+    raise typer.Exit(1 if done.failures else 0)
+
+
+def _print_tables(paths: list[Path], speakers: list[str]) -> None:
+    from inversion.reporting.tables import counted
+
+    if speakers:
+        print(f"Found {counted(len(speakers), 'speaker')}: {', '.join(speakers[:8])}{', ...' if speakers[8:] else ''}")
+    for path in paths:
+        print(f"Wrote {path}")
 
 
 def _parse_deviation(text: str) -> float | dict[str, float]:

@@ -2,74 +2,60 @@
 
 import csv
 import io
-import math
-from bisect import bisect_right
 from collections.abc import Sequence
 from pathlib import Path
 
-import numpy as np
-from jaxtyping import Float
-
 from inversion.core.errors import InversionError
-from inversion.core.files import read_text, refuse_existing, write_text
+from inversion.core.files import refuse_existing, write_text
 from inversion.core.phones import is_between_phones, is_pause
-from inversion.core.tracks import Tracks
-from inversion.core.utterance import Interval
 from inversion.corpora.labels.spans import share_heard
 from inversion.corpora.labels.tiers import PHONE, select_tiers, speakers_tiers, tier_kind, tier_speaker, words_of
+from inversion.measures.tokens import STATISTICS, interval_statistics, word_at
 from inversion.reporting.scene import Scene
-from inversion.reporting.tables import Cell, cell_text, delimited
+from inversion.reporting.tables import Cell, cell_text, delimited, tab_separated_rows
 
-_SUMMARIES = ("mid", "mean", "min", "max")
+_LEADING = ("file", "word", "phone", "previous", "following", "start_s", "end_s", "duration_s")
 _MARKS = ("tier", "model")  # the last columns
 _HEARD = 0.5  # the share of a speaker's phones that must be speech in a result, for it to be theirs
 
 
 def phone_header(channels: Sequence[str]) -> list[str]:
     """The names of the columns of `phone_rows`."""
-    measures = (f"{name}_{summary}" for name in channels for summary in _SUMMARIES)
-    return ["file", "word", "phone", "previous", "following", "start_s", "end_s", "duration_s", *measures]
+    return [*_LEADING, *(f"{name}_{statistic}" for name in channels for statistic in STATISTICS), "word_start_s"]
 
 
 def phone_rows(scene: Scene, tier: str = PHONE) -> list[list[Cell]]:
     """Each channel at the phone's midpoint, and its mean, least and greatest value. Silence gets no row."""
-    phones, words, tracks = scene.labels[tier], words_of(scene.labels, tier), scene.tracks
+    phones, words = scene.labels[tier], words_of(scene.labels, tier)
     is_silent = is_between_phones if tier_kind(tier) == PHONE else is_pause
-    middles = tracks.at(np.array([phone.midpoint for phone in phones]))
+    statistics = interval_statistics(scene.tracks, phones)
     rows: list[list[Cell]] = []
     for index, phone in enumerate(phones):
         if is_silent(phone.text):
             continue
         previous = phones[index - 1].text if index > 0 else ""
         following = phones[index + 1].text if index + 1 < len(phones) else ""
-        labels = [" ".join(text.split()) for text in (_word_at(words, phone.midpoint), phone.text, previous, following)]
+        word = word_at(words, phone.midpoint)
+        labels = [" ".join(text.split()) for text in (word.text if word else "", phone.text, previous, following)]
         times = [f"{seconds:.4f}" for seconds in (phone.start, phone.end, phone.end - phone.start)]
-        rows.append([scene.title, *labels, *times, *_measures(tracks, phone, middles[index])])
+        word_start = f"{word.start:.4f}" if word else ""
+        rows.append([scene.title, *labels, *times, *statistics[index].ravel().tolist(), word_start])
     return rows
 
 
-def _word_at(words: Sequence[Interval], time: float) -> str:
-    begun = bisect_right(words, time, key=lambda word: word.start)
-    return words[begun - 1].text if begun and time < words[begun - 1].end else ""
-
-
-def _measures(tracks: Tracks, phone: Interval, middle: Float[np.ndarray, " channels"]) -> list[float]:
-    # Rounded, so that a boundary on a frame does not slip to the next.
-    first, last = (math.ceil(round(seconds * tracks.rate, 6)) for seconds in (phone.start, phone.end))
-    inside = tracks.values[first:last]
-    if not len(inside):  # shorter than a frame
-        inside = middle[None]
-    by_channel = np.stack([middle, inside.mean(axis=0), inside.min(axis=0), inside.max(axis=0)], axis=1)
-    return by_channel.ravel().tolist()
-
-
-def _is_anothers(scene: Scene, tier: str) -> bool:
-    """Where each speaker has a microphone, and so a result, one's labels must not be measured in the other's."""
+def own_tiers(scene: Scene, wanted: str) -> list[str]:
+    """The tiers that `wanted` selects, but for those of a speaker who has another microphone, and so another result."""
     speakers = speakers_tiers(scene.labels, PHONE)
-    if len(speakers) < 2 or tier_speaker(tier) not in speakers:
-        return False
+    if len(speakers) < 2:
+        return select_tiers(scene.labels, wanted)
     heard = {speaker: share_heard(scene.labels[name], scene.estimate.speech) for speaker, name in speakers.items()}
-    return heard[tier_speaker(tier)] < _HEARD * max(heard.values())
+    unheard = [speaker for speaker, share in heard.items() if share < _HEARD * max(heard.values())]
+    return [tier for tier in select_tiers(scene.labels, wanted) if tier_speaker(tier) not in unheard]
+
+
+def is_phone_table(header: Sequence[str]) -> bool:
+    """Whether a table with these columns is one that `invert` wrote."""
+    return tuple(header[: len(_LEADING)]) == _LEADING
 
 
 class PhoneTable:
@@ -84,15 +70,14 @@ class PhoneTable:
     def add(self, scene: Scene) -> None:
         """Take a recording's rows, if it has labels. They replace any that the table on disk has for it."""
         self._titles.add(cell_text(scene.title))
-        for tier in select_tiers(scene.labels, self._tier):
-            if not _is_anothers(scene, tier):
-                self.lines += [delimited([[*row, tier, self._model]], "\t") for row in phone_rows(scene, tier)]
+        for tier in own_tiers(scene, self._tier):
+            self.lines += [delimited([[*row, tier, self._model]], "\t") for row in phone_rows(scene, tier)]
 
     def write(self, path: Path, overwrite: bool = False) -> None:
         """Keep an earlier table's rows for other recordings. With another model's or tier's, it needs `overwrite`."""
         header, *earlier = _stored_rows(path) or [[]]
         kept = [row for row in earlier if row[0] not in self._titles]
-        if header[: len(phone_header([]))] != phone_header([]):
+        if not is_phone_table(header):
             refuse_existing(path, overwrite)
             kept = []
         elif difference := self._difference(header, kept):
@@ -121,6 +106,6 @@ class PhoneTable:
 def _stored_rows(path: Path) -> list[list[str]]:
     """No rows for a file that is absent, or is no table."""
     try:
-        return [row for row in csv.reader(io.StringIO(read_text(path)), delimiter="\t") if any(row)]
-    except (InversionError, csv.Error):
+        return tab_separated_rows(path)
+    except InversionError:
         return []

@@ -15,8 +15,8 @@ from inversion.corpora.companions import Companions
 from inversion.corpora.labels.files import LABEL_SUFFIXES, tiers_as_written
 from inversion.corpora.labels.spans import check_span
 from inversion.corpora.labels.tiers import standard_tiers
+from inversion.corpora.measured import read_masked_tracks
 from inversion.corpora.store import Corpus
-from inversion.corpora.tables import read_tracks
 from inversion.inference.model import Model
 from inversion.reporting.charts import learning_figure, scores_figure
 from inversion.reporting.descriptions import is_corpus
@@ -34,7 +34,10 @@ def load_scene(
     labels: PathLike | None = None,
     truth: PathLike | None = None,
 ) -> Scene:
-    """An audio file, with its labels and the shipped model unless others are named; or a corpus's utterance."""
+    """An audio file, with its labels and the shipped model unless others are named; or a corpus's utterance.
+
+    Values of `truth` that were masked are among the estimates' warnings.
+    """
     if is_corpus(source):
         if labels or truth:
             raise InversionError(f"{source}: a corpus has its own labels and truth; leave out --labels and --truth")
@@ -49,8 +52,9 @@ def load_scene(
     if Path(source).is_dir():
         raise InversionError(f"{source}: a folder, not a recording")
     label_file = Companions(labels, LABEL_SUFFIXES, 1).find(Path(source))
-    tracks = read_tracks(truth) if truth else None
+    tracks, masked = read_masked_tracks(truth) if truth else (None, ())
     estimates = {str(name): Model.load(name).invert(source) for name in models or ["default"]}
+    estimates = {name: replace(one, warnings=one.warnings + masked) for name, one in estimates.items()}
     scene = Scene(Path(source).name, Path(source), estimates, truth=tracks)
     if label_file:
         tiers = tiers_as_written(label_file, scene.duration)

@@ -5,7 +5,11 @@ import io
 import math
 import re
 from collections.abc import Iterable, Sequence
+from pathlib import Path
 from typing import NamedTuple
+
+from inversion.core.errors import InversionError
+from inversion.core.files import read_text
 
 Cell = str | float | None
 UNDEFINED = "undefined"
@@ -59,6 +63,14 @@ def delimited(rows: Iterable[Sequence[Cell]], delimiter: str = ",") -> str:
     text = io.StringIO()
     csv.writer(text, delimiter=delimiter, lineterminator="\n").writerows(map(cell_text, row) for row in rows)
     return text.getvalue()
+
+
+def tab_separated_rows(path: Path) -> list[list[str]]:
+    """The rows of a table of ours, which a spreadsheet may have saved again."""
+    try:
+        return [row for row in csv.reader(io.StringIO(read_text(path)), delimiter="\t") if any(row)]
+    except csv.Error as error:
+        raise InversionError(f"{path}: not a tab-separated table ({error})") from None
 
 
 def cell_text(value: Cell) -> str:

@@ -7,7 +7,7 @@ from dataclasses import replace
 from functools import partial
 from itertools import pairwise
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from jaxtyping import Float
@@ -23,6 +23,7 @@ from inversion.core.estimate import COVERAGE
 from inversion.core.phones import is_pause
 from inversion.core.utterance import Interval
 from inversion.corpora.labels.tiers import PHONE, WORD, select_tiers, tier_speaker
+from inversion.reporting.origins import with_truths_origin
 from inversion.reporting.outputs import Writer
 from inversion.reporting.scene import Scene
 from inversion.reporting.selection import select_channels
@@ -48,10 +49,51 @@ def trajectory_figure(
     gestures: bool = False,
     width: float = WIDTH,
     title: str | None = None,
+    landmarks: bool = False,
 ) -> Figure:
-    """`raw` adds the unsmoothed output, and `gestures` the gestural score. `width` is in inches."""
+    """`raw` adds the unsmoothed output, `gestures` the gestural score, and `landmarks` the first estimate's gestures.
+
+    `width` is in inches.
+    """
     span = scene.span(start, end)
-    scene, shown = select_channels(scene, channels)
+    return _page(_Content.of(scene, channels, landmarks), span, raw=raw, gestures=gestures, width=width, title=title)
+
+
+class _Content(NamedTuple):
+    """What all pages of a recording share, and so is worked out once."""
+
+    scene: Scene  # whose estimates have the truth's origin
+    shown: list[Channel]
+    shifts: dict[str, list[float]]  # by channel: what was added to each estimate for that
+    landmarks: dict[str, Float[np.ndarray, "gestures 7"]]
+
+    @classmethod
+    def of(cls, scene: Scene, channels: Sequence[str], landmarks: bool) -> "_Content":
+        found = _find_all_landmarks(scene, channels) if landmarks else {}
+        scene, shown = select_channels(scene, channels)
+        scene, shifts = with_truths_origin(scene, shown)
+        return cls(scene, shown, shifts, found)
+
+
+def _find_all_landmarks(scene: Scene, channels: Sequence[str]) -> dict[str, Float[np.ndarray, "gestures 7"]]:
+    from inversion.measures.landmarks import gesture_channels  # scipy.signal is slow to load
+    from inversion.reporting.landmarks import scene_landmarks
+
+    if not scene.estimates:
+        raise InversionError(f"{scene.title}: landmarks are an estimate's; name a --model")
+    names = [name for name in gesture_channels(scene.estimate) if name in channels or not channels]
+    return {name: np.reshape([one.landmarks for one in scene_landmarks(scene, name)], (-1, 7)) for name in names}
+
+
+def _page(
+    content: _Content,
+    span: tuple[float, float],
+    raw: bool = False,
+    gestures: bool = False,
+    width: float = WIDTH,
+    title: str | None = None,
+) -> Figure:
+    scene = content.scene
     if gestures and not any(name.startswith(_GESTURE) for name in scene.labels):
         raise InversionError(f"{scene.title}: has no gestural score; synthetic corpora have one")
     tiers = _shown_tiers(scene)
@@ -65,9 +107,13 @@ def trajectory_figure(
     legend: dict[str, Artist] = {}
     finest = select_tiers(scene.labels, PHONE) or tiers[-1:]
     boundaries = [interval.start for name in finest for interval in _within(scene.labels[name], span)]
-    for channel in shown:
+    for channel in content.shown:
         axes = figure.add_axes((0, 0, 1, 1))
         legend |= _draw_channel(axes, scene, channel, span, raw)
+        if channel.name in content.shifts:
+            _note_shifts(axes, channel, content.shifts[channel.name])
+        if channel.name in content.landmarks:
+            legend |= _draw_landmarks(axes, scene, channel.name, content.landmarks[channel.name], span)
         if gestures:
             legend |= _draw_gestures(axes, _within(scene.labels.get(_GESTURE + channel.name, ()), span))
         axes.vlines(boundaries, 0, 1, "#dddddd", lw=0.4, zorder=0, transform=axes.get_xaxis_transform())
@@ -88,12 +134,14 @@ def page_writers(
     start: float = 0.0,
     end: float | None = None,
     page_seconds: float = PAGE_SECONDS,
+    channels: Sequence[str] = (),
+    landmarks: bool = False,
     **options: Any,
 ) -> dict[Path, Writer]:
     """One PDF of all pages, or an image for each: NAME.page1.png and so on, where there are several."""
     spans = pages(*scene.span(start, end), page_seconds)
-    scene, _ = select_channels(scene, options.get("channels", ()))  # once, and not for each page
-    drawers = [partial(trajectory_figure, scene, start=first, end=last, **options) for first, last in spans]
+    content = _Content.of(scene, channels, landmarks)
+    drawers = [partial(_page, content, span, **options) for span in spans]
 
     def write_pdf(scratch: Path) -> None:
         from matplotlib.backends.backend_pdf import PdfPages
@@ -204,6 +252,35 @@ def _draw_channel(
 def _frames(times: Float[np.ndarray, " frames"], span: tuple[float, float]) -> slice:
     first, last = np.searchsorted(times, span)
     return slice(max(first - 1, 0), last + 1)
+
+
+def _note_shifts(axes: Axes, channel: Channel, shifts: Sequence[float]) -> None:
+    amounts = " and ".join(f"{shift:+.1f}" for shift in shifts)
+    note = f"offset removed: estimate moved by {amounts} {channel.unit}"
+    backing = {"fc": "w", "ec": "none", "alpha": 0.7, "pad": 0.5}
+    axes.text(1, 1, note, size=FONT - 2, ha="right", va="top", transform=axes.transAxes, bbox=backing, zorder=11)
+
+
+def _draw_landmarks(
+    axes: Axes, scene: Scene, name: str, landmarks: Float[np.ndarray, "gestures 7"], span: tuple[float, float]
+) -> dict[str, Artist]:
+    """Marks on the curve itself, since neighbouring gestures overlap."""
+    on_page = landmarks[(landmarks[:, -1] > span[0]) & (landmarks[:, 0] < span[1])]
+    onset, closing, target, maximum, release, opening, offset = on_page.T
+    plateaus = np.column_stack([np.linspace(target, release, 8, axis=1), np.full(len(on_page), np.nan)]).ravel()
+    marks: dict[str, tuple[np.ndarray, dict[str, Any]]] = {
+        "onset": (onset, {"marker": ">", "mfc": "w"}),
+        "peak velocity": (np.concatenate([closing, opening]), {"marker": "x"}),
+        "target to release": (plateaus, {"ls": "-", "lw": 3, "color": colour(4), "zorder": 3.5}),
+        "maximum": (maximum, {"marker": "o"}),
+        "offset": (offset, {"marker": "<", "mfc": "w"}),
+    }
+    usual: dict[str, Any] = {"ls": "", "color": "k", "ms": 2.8, "mew": 0.5, "zorder": 6, "scalex": False}
+    known_times, values = scene.estimate.times, scene.estimate[name]
+    return {
+        label: axes.plot(times, np.interp(times, known_times, values), **(usual | style))[0]
+        for label, (times, style) in marks.items()
+    }
 
 
 def _draw_gestures(axes: Axes, gestures: list[Interval]) -> dict[str, Artist]:

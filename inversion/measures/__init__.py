@@ -1,0 +1,1 @@
+"""What studies measure in an estimate: tokens, gestures, summaries and mean trajectories."""
