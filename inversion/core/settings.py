@@ -68,15 +68,19 @@ class NetworkSettings(_CheckedSettings):
 class TrainingSettings(_CheckedSettings):
     """How the weights are found. Fine-tuning may change these, and no others."""
 
-    optimizer: str = _setting("scg", "scg, adam or muon.", choices=("scg", "adam", "muon"))
-    steps: int = _setting(500, "SCG iterations or minibatches, at most.", (1, 10**8))
+    optimizer: str = _setting(
+        "scg",
+        "scg, plain-scg (as published: on all the data at once), adam or muon.",
+        choices=("scg", "plain-scg", "adam", "muon"),
+    )
+    steps: int = _setting(500, "Steps of the optimiser, at most.", (1, 10**8))
     learning_rate: float = _setting(3e-3, "The peak rate of Adam or Muon.", (0, math.inf))
     weight_decay: float = _setting(0.0, "Pulls the weights towards 0.", (0, 100))
     dropout: float = _setting(0.0, "Not with SCG.", (0, 0.9))
     mixup: float = _setting(0.0, "The largest share of another row that is blended into each.", (0, 1))
     correlation: float = _setting(0.0, "Weight of (1 - correlation) in the loss.", (0, 100))
     phone_loss: float = _setting(0.0, "Weight of also naming the labelled phones, such as 0.3.", (0, 100))
-    batch: int = _setting(512, "Rows in one minibatch.", (1, 1 << 16))
+    batch: int = _setting(512, "Rows in one minibatch, or in one chunk of an SCG subset.", (1, 1 << 16))
     row_steps: int = _setting(1, "Network steps in one row.", (1, 4096))
     augment: int = _setting(0, "Altered copies of each utterance.", (0, 200))
     augment_strength: float = _setting(1.0, "0.3 for one speaker's sessions, 1 for anyone.", (0, 2))

@@ -14,7 +14,7 @@ from inversion.core.errors import InversionError
 from inversion.core.settings import NetworkSettings
 from inversion.networks.base import HeadOutputs, Network, Utterances, Windows
 from inversion.networks.heads import CHANNEL_HEAD, LinearHeads
-from inversion.networks.layers import NO_DROPOUT, Dense, Dropout, continues, initial_weight
+from inversion.networks.layers import NO_DROPOUT, Dense, Dropout, continues, delayed, initial_weight
 
 # Makes feedback dear under weight decay. At 1, the loop learns the training words by heart instead of listening.
 FEEDBACK_GAIN = 0.1
@@ -34,6 +34,7 @@ class Autoregressive(Network):
         "batch": 16,
         "row_steps": 64,
     }
+    scg_defaults: ClassVar[dict[str, Any]] = {"batch": 24, "row_steps": 32}
     channel_axes: ClassVar[dict[str, int]] = {**Network.channel_axes, "feedback": 1}
     takes_more_heads = False
     recurrent = True
@@ -57,6 +58,15 @@ class Autoregressive(Network):
         drive = self.input(dropout(windows, 0))
         keep = continues(utterance, 1).astype(drive.dtype)
         return {CHANNEL_HEAD: _closed_loop(weights, biases, drive, keep)}
+
+    def open_loop(self, windows: Windows, utterance: Utterances, dropout: Dropout = NO_DROPOUT) -> HeadOutputs:
+        outputs = jax.lax.stop_gradient(self(windows, utterance, dropout)[CHANNEL_HEAD])
+        total = self.input(dropout(windows, 0))
+        for delay, weight in enumerate(FEEDBACK_GAIN * self.feedback[...], 1):
+            total += jnp.where(continues(utterance, delay), delayed(outputs, delay), 0) @ weight
+        for layer in self.hidden:
+            total = layer(jnp.tanh(total))
+        return self.heads(jnp.tanh(total))
 
 
 class _LoopTrace(NamedTuple):

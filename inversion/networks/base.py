@@ -52,6 +52,7 @@ class Network(nnx.Module):
 
     defaults: ClassVar[dict[str, Any]] = {}  # departures from the declared settings
     model_target_defaults: ClassVar[dict[str, Any]] = {}  # further ones, when no target was measured
+    scg_defaults: ClassVar[dict[str, Any]] = {}  # and further ones for `scg`
     # The axis that runs over the channels, per weight, for carrying a net over to other channels.
     channel_axes: ClassVar[dict[str, int]] = {"heads.channels.weight": 1, "heads.channels.bias": 0}
     takes_more_heads: ClassVar[bool] = True  # than the channels
@@ -69,6 +70,10 @@ class Network(nnx.Module):
     def __call__(self, windows: Windows, utterance: Utterances, dropout: Dropout = NO_DROPOUT) -> HeadOutputs:
         """Nothing may pass between steps whose `utterance` differs."""
         raise NotImplementedError
+
+    def open_loop(self, windows: Windows, utterance: Utterances, dropout: Dropout = NO_DROPOUT) -> HeadOutputs:
+        """The same outputs, by calling each `Dense`, so that SCG can whiten it. Only a hand-written loop needs this."""
+        return self(windows, utterance, dropout)
 
     def prepare(
         self,

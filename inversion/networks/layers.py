@@ -1,5 +1,6 @@
 """The layers that architectures share."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import jax
@@ -20,13 +21,19 @@ def initial_weight(random: np.random.Generator, *shape: int, gain: float = 1.0) 
 class Dense(nnx.Module):
     """An affine map of the last axis."""
 
+    # While training measures the curvature, this is shown the layer's inputs and outputs, and returns the outputs.
+    observer: Callable[[jax.Array, jax.Array], jax.Array] | None = None
+
     def __init__(self, inputs: int, outputs: int, random: np.random.Generator, gain: float = 1.0) -> None:
         self.weight = initial_weight(random, inputs, outputs, gain=gain)
         self.bias = nnx.Param(np.zeros(outputs, np.float32))
 
     def __call__(self, x: Float[jax.Array, "*shape inputs"]) -> Float[jax.Array, "*shape outputs"]:
-        flat = x.reshape(-1, x.shape[-1]) @ self.weight[...] + self.bias[...]
-        return flat.reshape(*x.shape[:-1], -1)
+        inputs = x.reshape(-1, x.shape[-1])
+        outputs = inputs @ self.weight[...] + self.bias[...]
+        if self.observer:
+            outputs = self.observer(inputs, outputs)
+        return outputs.reshape(*x.shape[:-1], -1)
 
 
 class Dropout(NamedTuple):

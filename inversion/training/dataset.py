@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 from jax.sharding import PartitionSpec
 from jaxtyping import Float, Int
@@ -18,7 +19,7 @@ _CHUNK_ROWS, _LONGEST_ROW = 48, 512
 
 
 class Dataset(NamedTuple):
-    """The first four are sharded over the devices along their first axis."""
+    """All but `row` and `scored` are sharded over the devices along their first axis."""
 
     tape: Tape
     targets: Float[jax.Array, "frames channels"]
@@ -26,15 +27,20 @@ class Dataset(NamedTuple):
     chunks: Int[jax.Array, "chunks rows 3"]  # rows of (start, from, to), in tape frames
     row: Int[jax.Array, " steps"]  # tape frames from a row's start to each of its steps
     scored: Float[jax.Array, ""]  # valid target values in all chunks
+    dealt: Int[jax.Array, "small_chunks starts"] | None = None  # for an optimiser that takes subsets
 
     @property
     def end(self) -> Int[jax.Array, ""]:
         """Within one device's part: the frame after its last passage."""
         return self.chunks[..., 2].max()
 
+    def rows_from(self, starts: Int[jax.Array, " rows"]) -> Int[jax.Array, "rows 3"]:
+        """Within one device's part: rows that are scored wherever they lie on the tape."""
+        return jnp.stack([starts, jnp.zeros_like(starts), jnp.full_like(starts, self.end)], axis=1)
+
 
 _SHARDED, _REPLICATED = PartitionSpec(devices.AXIS), PartitionSpec()
-DATASET_SPECS = Dataset._make([_SHARDED, _SHARDED, _SHARDED, _SHARDED, _REPLICATED, _REPLICATED])
+DATASET_SPECS = Dataset._make([_SHARDED, _SHARDED, _SHARDED, _SHARDED, _REPLICATED, _REPLICATED, _SHARDED])
 
 
 def make_dataset(shards: Sequence[TapeShard], stride: int, context: tuple[int, int]) -> Dataset:

@@ -12,10 +12,11 @@ from inversion.core.settings import Settings
 from inversion.features.front_ends import FRONT_ENDS, make_front_end
 from inversion.networks import NETWORKS, network_class
 
-_SCG_MINUTES = 30  # beyond this, full-batch steps are too slow to be the default
+_SCG_KINDS = ("scg", "plain-scg")
+_ENSEMBLE_MINUTES = 30
 _USUAL_MINUTES = 5  # the amount of speech that the networks' own defaults suit
 _AUGMENTED_MINUTES = 240  # copies are not made beyond this much in all, unless asked for
-_MINIBATCH = {"steps": 5000, "weight_decay": 0.1}  # for the networks whose own defaults are for SCG
+_MINIBATCH: dict[str, Any] = {"steps": 5000, "weight_decay": 0.1}  # for the networks whose own defaults are for SCG
 _SCG = {"steps": 300, "augment": 0, "ensemble": 1}  # and the reverse
 
 
@@ -40,7 +41,7 @@ def choose_settings(
     chosen |= make_front_end(Settings.from_flat(chosen | asked).front_end).defaults
     chosen |= _for_optimiser(chosen, asked, minutes)
     chosen["augment"] = min(chosen["augment"], max(0, int(_AUGMENTED_MINUTES / minutes) - 1))
-    if minutes > _SCG_MINUTES:  # with this much speech, one long run does more than several short ones
+    if minutes > _ENSEMBLE_MINUTES:  # with this much speech, one long run does more than several short ones
         chosen["ensemble"] = 1
     if parent:
         chosen |= {"ensemble": parent.training.ensemble, "learning_rate": chosen["learning_rate"] / 2}
@@ -53,18 +54,32 @@ def choose_settings(
 
 def _for_optimiser(chosen: Mapping[str, Any], asked: Mapping[str, Any], minutes: float) -> dict[str, Any]:
     suits_scg = chosen["optimizer"] == "scg"
-    optimizer = asked.get("optimizer", "adam" if suits_scg and minutes > _SCG_MINUTES else chosen["optimizer"])
-    if optimizer == "scg":
-        return ({} if suits_scg else _SCG) | {"optimizer": optimizer, "dropout": 0.0, "mixup": 0.0}
-    changes: dict[str, Any] = _MINIBATCH if suits_scg else {}
-    more_speech = np.clip(np.sqrt(minutes / _USUAL_MINUTES), 1, 16)
-    return changes | {"optimizer": optimizer, "steps": round(changes.get("steps", chosen["steps"]) * more_speech)}
+    optimizer = asked.get("optimizer", chosen["optimizer"])
+    if optimizer not in _SCG_KINDS:
+        changes = _MINIBATCH if suits_scg else {}
+        return changes | {"steps": _more_steps(changes.get("steps", chosen["steps"]), minutes)}
+    changes = ({} if suits_scg else _SCG) | {"dropout": 0.0, "mixup": 0.0}
+    if optimizer == "plain-scg":
+        return changes
+    changes |= network_class(asked.get("network", chosen["network"])).scg_defaults
+    merged = {**chosen, **changes}
+    heard_minutes = minutes * (1 + asked.get("augment", merged["augment"]))
+    # The penalty is a prior on the weights, which counts for less against more evidence.
+    weight_decay = merged["weight_decay"] * min(1, _USUAL_MINUTES / heard_minutes)
+    return changes | {
+        "steps": _more_steps(merged["steps"], heard_minutes),
+        "weight_decay": float(f"{weight_decay:.2g}"),
+    }
+
+
+def _more_steps(steps: int, minutes: float) -> int:
+    return round(steps * np.clip(np.sqrt(minutes / _USUAL_MINUTES), 1, 16))
 
 
 def _check_combination(settings: Settings) -> None:
     training, network = settings.training, network_class(settings.architecture.network)
-    if training.optimizer == "scg" and (training.dropout or training.mixup):
-        raise InversionError("SCG needs the same loss at every step, so no dropout or mixup; use --optimizer adam")
+    if training.optimizer in _SCG_KINDS and (training.dropout or training.mixup):
+        raise InversionError("SCG needs the same loss throughout a step, so no dropout or mixup; use --optimizer adam")
     if training.phone_loss and not network.takes_more_heads:
         raise InversionError(f"a phone loss needs --network {_names(NETWORKS, lambda kind: kind.takes_more_heads)}")
     streams = network.can_be_causal and make_front_end(settings.front_end).streams

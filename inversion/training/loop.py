@@ -10,16 +10,12 @@ import numpy as np
 
 from inversion.core.errors import InversionError
 from inversion.core.progress import Progress
-from inversion.core.settings import TrainingSettings
 from inversion.training import devices
 from inversion.training.checkpoints import Checkpoint
 from inversion.training.dataset import Dataset
 from inversion.training.objective import Objective, Weights
 from inversion.training.optimisers import OPTIMISERS
 
-_PATIENCE = 80  # SCG iterations without a better validation loss; a learning-rate schedule always runs to its end
-# A validation set of a text or two is noisy, so weights from later in a schedule are kept unless clearly worse.
-_SLACK = 1.1
 _DIVERGED = 1e4  # times the loss of predicting the mean
 _CHECKPOINT_SECONDS = 5
 
@@ -43,10 +39,8 @@ def fit(
     training = objective.settings.training
     optimiser = OPTIMISERS[training.optimizer](objective)
     init, advance, validate = jax.jit(optimiser.init), jax.jit(optimiser.advance), jax.jit(objective.loss)
-    if training.optimizer == "scg":
-        round_steps, slack = int(np.clip(2e7 // float(train.scored), 1, 10)), 1.0
-    else:
-        round_steps, slack = int(np.clip(training.steps // 20, 1, 2000)), _SLACK
+    train = optimiser.arrange(train)
+    round_steps, patience, slack = optimiser.pace(train)
     saved = time.monotonic()
     try:
         for member in range(len(checkpoint.finished) // len(starts[0]), len(starts)):
@@ -60,7 +54,7 @@ def fit(
                 weights, state = devices.replicate((weights, state))
             history = [row for row in checkpoint.history if row["member"] == member]
             clock = time.monotonic() - (history[-1]["seconds"] if history else 0)
-            while not _is_done(history, training):
+            while not _is_done(history, training.steps, patience):
                 first = history[-1]["step"] if history else 0
                 last = min(first + round_steps, training.steps)
                 weights, state, loss, stopped = advance(weights, state, train, first, last, seed)
@@ -95,9 +89,9 @@ def _shaped_like(tree: Any, leaves: list[np.ndarray]) -> Any:
     return jax.tree.unflatten(jax.tree.structure(tree), leaves)
 
 
-def _is_done(history: History, training: TrainingSettings) -> bool:
+def _is_done(history: History, steps: int, patience: float) -> bool:
     if not history:
         return False
     latest, best = history[-1], min(history, key=lambda row: row["validation"])
-    out_of_patience = training.optimizer == "scg" and latest["step"] - best["step"] >= _PATIENCE
-    return latest["step"] >= training.steps or latest["stopped"] or out_of_patience
+    out_of_patience = latest["step"] - best["step"] >= patience
+    return latest["step"] >= steps or latest["stopped"] or out_of_patience

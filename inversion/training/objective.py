@@ -13,7 +13,7 @@ from jaxtyping import Float, Int
 
 from inversion.core.arithmetic import ceil_divide
 from inversion.core.settings import Settings
-from inversion.features.windows import PAST_TAPE, gather_windows, window_offsets
+from inversion.features.windows import PAST_TAPE, Array, gather_windows, window_offsets
 from inversion.networks.layers import Dropout
 from inversion.networks.mapper import Mapper
 from inversion.training import devices
@@ -22,6 +22,7 @@ from inversion.training.losses import HEAD_LOSSES, Truth
 
 Weights = dict[str, Any]  # the trainable arrays, by their names in `Mapper.arrays`
 _Rows = Int[jax.Array, "rows 3"]  # (start, from, to), in tape frames
+_SCG_DECAY = 1e-3  # the penalty per unit of weight_decay, so that one value suits all optimisers
 _MIXUP_SITE = 1000  # apart from the sites of dropout
 
 
@@ -40,6 +41,10 @@ class Objective:
         weights = trainable_weights(mapper)
         # Biases and the front end's filters have no reason to be small.
         self.decays = {name: array.ndim > 1 and name.startswith("network.") for name, array in weights.items()}
+        # SCG has weight decay as a penalty in its loss, with this curvature.
+        penalty = _SCG_DECAY * settings.training.weight_decay
+        self.stiffness = {name: penalty if decays else 0.0 for name, decays in self.decays.items()}
+        self.batch_row = np.arange(settings.training.row_steps, dtype=np.int32) * settings.architecture.stride
         per_channel = [f"network.{name}" for name in mapper.network.channel_axes]
         self.is_hidden_matrix = {
             name: decays and name not in per_channel and not name.startswith("network.heads.")
@@ -54,6 +59,10 @@ class Objective:
                 variable.set_value(weights[name])
         return mapper
 
+    def stiffness_vector(self, weights: Weights) -> Float[jax.Array, " weights"]:
+        """`stiffness` for each weight, in the order of `ravel_pytree`."""
+        return ravel_pytree({name: jnp.full_like(array, self.stiffness[name]) for name, array in weights.items()})[0]
+
     def loss(self, weights: Weights, data: Dataset) -> jax.Array:
         """Over the whole dataset."""
         return self._over_chunks(self._chunk_loss, weights, data)
@@ -64,24 +73,33 @@ class Objective:
 
     def batch_loss_and_gradient(self, weights: Weights, data: Dataset, key: jax.Array) -> tuple[jax.Array, Weights]:
         """On rows that start at random frames. The devices share the batch, each drawing from its own tape."""
-        row = jnp.arange(self.settings.training.row_steps) * self.settings.architecture.stride
+        row = self.batch_row
         own_rows = ceil_divide(self.settings.training.batch, jax.device_count())
 
         def on_device(weights: Weights, data: Dataset, key: jax.Array) -> Any:
             start_key, noise_key = jax.random.split(jax.random.fold_in(key, jax.lax.axis_index(devices.AXIS)))
             # Rows may hang over either end, so that the ends are drawn as often as the middle.
             starts = jax.random.randint(start_key, (own_rows,), -row[-1], data.end)
-            rows = jnp.stack([starts, jnp.zeros_like(starts), jnp.full_like(starts, data.end)], axis=1)
-            return _summed(jax.value_and_grad(self._rows_loss, has_aux=True)(weights, data, rows, row, noise_key))
 
-        (loss, count), gradient = _sharded(on_device, PartitionSpec())(weights, data, key)
+            def batch_loss(weights: Weights) -> tuple[jax.Array, jax.Array]:
+                return self.rows_loss(self.mapper(weights), data, data.rows_from(starts), row, noise_key)
+
+            return sum_over_devices(jax.value_and_grad(batch_loss, has_aux=True)(weights))
+
+        (loss, count), gradient = on_each_device(on_device, PartitionSpec())(weights, data, key)
         return jax.tree.map(lambda total: total / jnp.maximum(count, 1), (loss, gradient))
 
-    def _rows_loss(
-        self, weights: Weights, data: Dataset, rows: _Rows, row: Int[jax.Array, " steps"], key: jax.Array | None = None
+    def rows_loss(
+        self,
+        mapper: Mapper,
+        data: Dataset,
+        rows: _Rows,
+        row: Int[Array, " steps"],
+        key: jax.Array | None = None,
+        open_loop: bool = False,
     ) -> tuple[Float[jax.Array, ""], Float[jax.Array, ""]]:
         """The loss summed over the scored part of `rows`, and the number of values in it."""
-        training, mapper = self.settings.training, self.mapper(weights)
+        training = self.settings.training
         start, begin, end = rows.T
         frames = row[:, None] + start
         windows, utterance = gather_windows(data.tape, frames, window_offsets(self.settings.architecture))
@@ -94,12 +112,13 @@ class Objective:
             targets += share * jnp.nan_to_num(jnp.roll(targets, 1, axis=1) - targets)
         scored = (frames >= begin) & (frames < end)
         truth = Truth(targets, data.phones[on_tape], scored[..., None] & ~jnp.isnan(targets))
-        outputs = mapper.network(inputs, utterance, Dropout(training.dropout, key))
+        network = mapper.network.open_loop if open_loop else mapper.network
+        outputs = network(inputs, utterance, Dropout(training.dropout, key))
         losses = [HEAD_LOSSES[head](output, truth, training) for head, output in outputs.items()]
         return jnp.sum(jnp.stack(losses)), truth.valid.sum().astype(jnp.float32)
 
     def _chunk_loss(self, weights: Weights, data: Dataset, rows: _Rows) -> jax.Array:
-        return self._rows_loss(weights, data, rows, data.row)[0]
+        return self.rows_loss(self.mapper(weights), data, rows, data.row)[0]
 
     def _over_chunks(self, of_chunk: Callable[..., Any], weights: Weights, data: Dataset) -> Any:
         def on_device(weights: Weights, data: Dataset) -> Any:
@@ -107,17 +126,18 @@ class Objective:
                 return jax.tree.map(jnp.add, total, of_chunk(weights, data, rows)), None
 
             zeros = jax.tree.map(jnp.zeros_like, jax.eval_shape(of_chunk, weights, data, data.chunks[0]))
-            return _summed(jax.lax.scan(add, zeros, data.chunks)[0])
+            return sum_over_devices(jax.lax.scan(add, zeros, data.chunks)[0])
 
-        return jax.tree.map(lambda total: total / data.scored, _sharded(on_device)(weights, data))
+        return jax.tree.map(lambda total: total / data.scored, on_each_device(on_device)(weights, data))
 
 
-def _summed(values: Any) -> Any:
-    """Over the devices, as one message."""
+def sum_over_devices(values: Any) -> Any:
+    """Within `on_each_device`: any tree of arrays, sent as one message."""
     flat, unravel = ravel_pytree(values)
     return unravel(jax.lax.psum(flat, devices.AXIS))
 
 
-def _sharded(function: Callable[..., Any], *more: PartitionSpec) -> Callable[..., Any]:
+def on_each_device(function: Callable[..., Any], *more: PartitionSpec) -> Callable[..., Any]:
+    """For a function of weights, a dataset and `more`, whose result is the same on all devices."""
     specs = (PartitionSpec(), DATASET_SPECS, *more)
     return jax.shard_map(function, mesh=devices.mesh(), in_specs=specs, out_specs=PartitionSpec(), check_vma=False)

@@ -1,17 +1,24 @@
 """SCG, Adam and Muon behind one interface: a state, and a compiled call that advances it by some steps."""
 
-from typing import Any, NamedTuple, Protocol
+import math
+from abc import ABC, abstractmethod
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 import optax
 from jax.flatten_util import ravel_pytree
 
+from inversion.training import subset_scg
 from inversion.training.dataset import Dataset
 from inversion.training.objective import Objective, Weights
 from inversion.training.scg import Solver, Status, scg
+from inversion.training.subsets import deal_rows
 
-_SCG_DECAY = 1e-3  # the penalty per unit of weight_decay, so that one value suits all optimisers
+_PATIENCE = 80
+# A validation set of a text or two is noisy, so weights from later in a schedule are kept unless clearly worse.
+_SLACK = 1.1
 _AVERAGED = 0.15  # the share of the steps so far that the running average reaches back over
 _ADAM_SIZE = 0.2  # the root mean square of a typical Adam step, per unit of learning rate
 _ADAM_B2 = 0.99
@@ -26,28 +33,64 @@ class Advance(NamedTuple):
     stopped: jax.Array  # further steps would change nothing
 
 
-class Optimiser(Protocol):
-    """Both methods are traced and compiled."""
+class Pace(NamedTuple):
+    """How the loop watches an optimiser."""
 
-    def __init__(self, objective: Objective) -> None: ...
+    round_steps: int  # between validations
+    patience: float  # steps without a better validation loss, after which it stops
+    slack: float  # later weights are kept unless their validation loss is this many times an earlier one
 
+
+class Optimiser(ABC):
+    """`init` and `advance` are traced and compiled."""
+
+    def __init__(self, objective: Objective) -> None:
+        self.objective, self.training = objective, objective.settings.training
+
+    def arrange(self, data: Dataset) -> Dataset:
+        """The training data, as the other methods want it."""
+        return data
+
+    @abstractmethod
+    def pace(self, data: Dataset) -> Pace:
+        """For this training data."""
+
+    @abstractmethod
     def init(self, weights: Weights, data: Dataset) -> Any:
         """The state before the first step."""
 
+    @abstractmethod
     def advance(self, weights: Weights, state: Any, data: Dataset, first: int, last: int, seed: int) -> Advance:
         """Take the steps numbered from `first` up to `last`."""
 
 
-class FullBatchScg:
-    """On the weights as one vector, with weight decay as a penalty in the loss."""
+class SubsetScg(Optimiser):
+    """Whitened, and on fresh subsets. The weights that it offers are a running average of its iterates."""
 
-    def __init__(self, objective: Objective) -> None:
-        self.objective = objective
+    def arrange(self, data: Dataset) -> Dataset:
+        return deal_rows(data, self.objective.settings)
+
+    def pace(self, data: Dataset) -> Pace:
+        steps = self.training.steps
+        return Pace(int(np.clip(steps // 40, 10, 500)), max(_PATIENCE, steps // 3), slack=1.0)
+
+    def init(self, weights: Weights, data: Dataset) -> Any:
+        return subset_scg.initial_state(self.objective, weights)
+
+    def advance(self, weights: Weights, state: Any, data: Dataset, first: int, last: int, seed: int) -> Advance:
+        average, state, loss = subset_scg.take_steps(self.objective, weights, state, data, first, last, seed)
+        return Advance(average, state, loss, jnp.array(False))
+
+
+class FullBatchScg(Optimiser):
+    """As published, on the weights as one vector, with weight decay as a penalty in the loss."""
+
+    def pace(self, data: Dataset) -> Pace:
+        return Pace(int(np.clip(2e7 // float(data.scored), 1, 10)), _PATIENCE, slack=1.0)
 
     def _solver(self, weights: Weights, data: Dataset) -> Solver:
         unravel = ravel_pytree(weights)[1]
-        decays = {name: jnp.full_like(array, self.objective.decays[name]) for name, array in weights.items()}
-        stiffness = _SCG_DECAY * self.objective.settings.training.weight_decay * ravel_pytree(decays)[0]
+        stiffness = self.objective.stiffness_vector(weights)
 
         def penalised(vector: jax.Array) -> tuple[jax.Array, jax.Array]:
             loss, gradient = self.objective.loss_and_gradient(unravel(vector), data)
@@ -66,15 +109,15 @@ class FullBatchScg:
         return Advance(unravel(vector), state, state.value, state.status != Status.RUNNING)
 
 
-class MinibatchAdam:
+class MinibatchAdam(Optimiser):
     """With decoupled weight decay, a clipped gradient, and a rate that warms up and then falls along a cosine.
 
     The weights that it offers are a running average of its iterates, so that an early stop costs no annealing.
     """
 
     def __init__(self, objective: Objective) -> None:
-        training = objective.settings.training
-        self.objective = objective
+        super().__init__(objective)
+        training = self.training
         rate = optax.warmup_cosine_decay_schedule(0, training.learning_rate, training.steps // 20, training.steps + 1)
         self.transformation = optax.chain(
             optax.clip_by_global_norm(1.0),
@@ -84,6 +127,9 @@ class MinibatchAdam:
 
     def _descent(self, rate: optax.Schedule) -> optax.GradientTransformation:
         return optax.adam(rate, b2=_ADAM_B2)
+
+    def pace(self, data: Dataset) -> Pace:
+        return Pace(int(np.clip(self.training.steps // 20, 1, 2000)), math.inf, _SLACK)  # a schedule runs to its end
 
     def init(self, weights: Weights, data: Dataset) -> Any:
         return weights, self.transformation.init(weights)
@@ -115,4 +161,9 @@ class MinibatchMuon(MinibatchAdam):
         return optax.contrib.muon(rate, adam_b2=_ADAM_B2, muon_weight_dimension_numbers=axes, consistent_rms=_ADAM_SIZE)
 
 
-OPTIMISERS: dict[str, type[Optimiser]] = {"scg": FullBatchScg, "adam": MinibatchAdam, "muon": MinibatchMuon}
+OPTIMISERS: dict[str, type[Optimiser]] = {
+    "scg": SubsetScg,
+    "plain-scg": FullBatchScg,
+    "adam": MinibatchAdam,
+    "muon": MinibatchMuon,
+}

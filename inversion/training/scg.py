@@ -23,6 +23,8 @@ from optax import tree
 
 Params = Any
 _SCALE_RANGE = (1e-15, 1e15)
+TINY = 1e-30  # keeps a division by a vanishing gradient finite
+FAILED = -10.0  # the comparison of a step whose loss is not finite
 
 
 class Status(IntEnum):
@@ -47,6 +49,24 @@ class ScgState(NamedTuple):
 class Solver(NamedTuple):
     init: Callable[[Params], ScgState]
     step: Callable[[Params, ScgState], tuple[Params, ScgState]]
+
+
+def probe_length(params: Params) -> jax.Array:
+    """The paper's sigma, made large enough to survive rounding in the parameters."""
+    norm = tree.norm(params)
+    return jnp.sqrt(jnp.finfo(norm.dtype).eps) * (1 + norm) / 4
+
+
+def definite_scale(curvature: jax.Array, scale: jax.Array) -> jax.Array:
+    """Where the scaled Hessian is not positive definite, the scale is raised until it is."""
+    return jnp.where(curvature + scale <= 0, -2 * curvature, scale)
+
+
+def revised_scale(curvature: jax.Array, scale: jax.Array, comparison: jax.Array) -> jax.Array:
+    """Lower after a step that the quadratic model foretold well, and higher after one that it did not."""
+    raised = scale + (curvature + scale) * (1 - jnp.maximum(comparison, -1e3))
+    revised = jnp.where(comparison >= 0.75, scale / 4, jnp.where(comparison < 0.25, raised, scale))
+    return jnp.clip(revised, *_SCALE_RANGE)
 
 
 def scg(
@@ -75,16 +95,14 @@ def scg(
         unit = tree.scale(1 / tree.norm(state.direction), state.direction)
         if curvature == "exact":
             return tree.vdot(unit, jax.jvp(lambda at: value_and_grad(at)[1], (params,), (unit,))[1])
-        # The paper's sigma, made large enough to survive rounding in the parameters.
-        sigma = jnp.sqrt(jnp.finfo(state.value.dtype).eps) * (1 + tree.norm(params)) / 4
+        sigma = probe_length(params)
         _, nearby = value_and_grad(tree.add_scale(params, sigma, unit))
         return tree.vdot(unit, tree.sub(nearby, state.gradient)) / sigma
 
     def advance(params: Params, state: ScgState) -> tuple[Params, ScgState]:
         bend = jax.lax.cond(state.success, measure_curvature, lambda _, state: state.curvature, params, state)
         bend = jnp.where(jnp.isfinite(bend), bend, 0)
-        # Where the scaled Hessian is not positive definite, raise the scale until it is.
-        scale = jnp.where(bend + state.scale <= 0, -2 * bend, state.scale)
+        scale = definite_scale(bend, state.scale)
         slope = -tree.vdot(state.direction, state.gradient)
         size = slope / ((bend + scale) * tree.norm(state.direction, squared=True))
         trial = tree.add_scale(params, size, state.direction)
@@ -93,11 +111,9 @@ def scg(
         # The comparison parameter: the fall in the loss, over the fall that the quadratic model promised.
         comparison = 2 * (state.value - value) / (size * slope)
         finite = jnp.isfinite(comparison + tree.norm(gradient))
-        comparison = jnp.where(finite, comparison, -10)
+        comparison = jnp.where(finite, comparison, FAILED)
         success = comparison >= 0
-        raised = scale + (bend + scale) * (1 - jnp.maximum(comparison, -1e3))
-        scale = jnp.where(comparison >= 0.75, scale / 4, jnp.where(comparison < 0.25, raised, scale))
-        scale = jnp.clip(scale, *_SCALE_RANGE)
+        scale = revised_scale(bend, scale, comparison)
 
         beta = tree.vdot(gradient, tree.sub(gradient, state.gradient)) / slope
         conjugate = tree.add_scale(tree.scale(-1, gradient), beta, state.direction)
