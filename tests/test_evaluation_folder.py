@@ -11,7 +11,7 @@ from stranger_samples import write_strangers
 
 import inversion
 from inversion.reporting.plotting import chart
-from inversion.reporting.results import examples, write_evaluation
+from inversion.reporting.results import example_scene, ranked_examples, write_evaluation
 
 
 @pytest.fixture(scope="module")
@@ -35,7 +35,8 @@ def test_an_evaluation_folder(evaluation, tmp_path):
 
 
 def test_the_examples_are_the_best_and_the_worst(evaluation):
-    scenes, scores = examples(evaluation), evaluation.utterance_ppmc()
+    scenes = {rank: example_scene(evaluation, index) for rank, index in ranked_examples(evaluation).items()}
+    scores = evaluation.utterance_ppmc()
     assert list(scenes) == ["best", "median", "worst"]
     assert evaluation.entries[np.nanargmax(scores)].name in scenes["best"].title
     assert evaluation.entries[np.nanargmin(scores)].name in scenes["worst"].title

@@ -20,6 +20,7 @@ from inversion.cli import (
     streaming,
     synthesis,
     training,
+    viewing,
 )
 from inversion.cli.compile_cache import compile_cache
 from inversion.cli.display import complain, escape_unprintable
@@ -39,6 +40,7 @@ app.command()(recipes.run)
 app.command()(evaluating.evaluate)
 app.command()(evaluating.compare)
 app.command()(plotting.plot)
+app.command()(viewing.view)
 app.command()(describing.info)
 app.command()(synthesis.synthesize)
 app.command()(synthesis.say)

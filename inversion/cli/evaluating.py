@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from inversion.scoring.evaluation import Evaluation
 
 ImageFormat = Annotated[Literal["png", "svg", "pdf"], typer.Option(help="The figures' file type.")]
+PageAudio = Annotated[bool, typer.Option("--audio/--no-audio", help="Whether the page holds the recordings' sound.")]
 
 
 def evaluate(
@@ -20,6 +21,8 @@ def evaluate(
     corpus: Annotated[Path | None, typer.Argument(help="Default: the run's own test split.")] = None,
     image_format: ImageFormat = "png",
     report: Annotated[bool, typer.Option(help="Write report.html.")] = True,
+    audio: PageAudio = True,
+    examples: Annotated[int, typer.Option(min=1, help="Utterances that the report can open, best to worst.")] = 9,
     overwrite: Overwrite = False,
 ) -> None:
     """Score a model against a corpus: RMSE and PPMC, figures and a report."""
@@ -31,7 +34,7 @@ def evaluate(
     with progress_bars() as progress:
         evaluation = evaluate(run, corpus, progress)
     show_scores(evaluation)
-    written = write_evaluation(evaluation, out, overwrite, image_format, report)
+    written = write_evaluation(evaluation, out, overwrite, image_format, report, audio, examples)
     print(f"\nWrote {out}: {', '.join(path.name for path in written)}")
 
 

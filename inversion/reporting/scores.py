@@ -1,6 +1,6 @@
 """An evaluation as tables, the same on the terminal and in the report."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from inversion.core.channels import Channel
@@ -63,6 +63,14 @@ def _detail_table(metrics: Mapping[str, Any], labels: Mapping[str, str]) -> Tabl
         rows.append([label, *map(number, scores), UNDEFINED if share is None else f"{share:.0%}"])
     header = ["PPMC per utterance", "RMSE without silence", "PPMC without silence", f"within {COVERAGE:.0%} interval"]
     return Table("Smoothed, in detail", ["channel", *header], rows)
+
+
+def utterance_table(evaluation: Evaluation, order: Sequence[int]) -> Table:
+    """Each utterance's smoothed PPMC, for the entries in this `order`."""
+    means, each = evaluation.utterance_ppmc(), statistics.ppmc(evaluation.moments["smoothed"])
+    rows = [[evaluation.entries[row].name, number(means[row]), *map(number, each[row])] for row in order]
+    header = ["utterance", "mean", *(channel.name for channel in evaluation.channels)]
+    return Table("Smoothed PPMC per utterance", header, rows)
 
 
 def utterance_rows(evaluation: Evaluation) -> list[list[Cell]]:
