@@ -1,97 +1,163 @@
-"""The HTML report, driven in headless Chromium through the DevTools protocol on a pipe."""
+"""The report and the served viewer, in Chromium and Firefox."""
 
-import json
 import shutil
 import subprocess
 from dataclasses import replace
 
+import browsers
+import numpy as np
 import pytest
+import soundfile
 from reporting_samples import AWKWARD, sample_scene
+from viewer_samples import long_scene, serving, tone, write_result
 
 from inversion.core.channels import Channel
+from inversion.core.tracks import Tracks
 from inversion.corpora.sensors import midsagittal_channels
 from inversion.reporting.report import inversion_report
+from inversion.reporting.tables import Table
+from inversion.reporting.viewer.offline import pack_recordings
+from inversion.reporting.viewer.page import page_html, table_html, viewer_html
+from inversion.workflows.stored_results import StoredResults
+from inversion.workflows.viewing import write_page
 
-pytestmark = pytest.mark.skipif(not shutil.which("chromium"), reason="chromium is not installed")
-
-_COMMAND = (
-    'exec timeout 120 chromium --headless --no-sandbox --disable-gpu --mute-audio --user-data-dir="$0" '
-    '--disable-background-networking --host-resolver-rules="MAP * ~NOTFOUND" --window-size=1300,1200 '
-    "--remote-debugging-pipe 3<&0 4>&1 >/dev/null 2>&1"
+READING = "parseFloat($('.lane.channel output').textContent)"  # of the first channel
+# Notes each WAV file that is played.
+LISTEN = (
+    "(window.played = [], URL.createObjectURL = (make => file => (played.push(file), make(file)))(URL.createObjectURL))"
 )
+PLAYED = "played.length && [...new Int16Array(await played.pop().slice(44).arrayBuffer())]"
 
 
-class Page:
-    def __init__(self, browser, url):
-        self._browser, self._session, self.events = browser, {}, []
-        target = self.call("Target.createTarget", url="about:blank")
-        self._session = self.call("Target.attachToTarget", **target, flatten=True)
-        for domain in ("Runtime", "Log", "Network", "Page"):
-            self.call(f"{domain}.enable")
-        self.call("Page.navigate", url=url)
-        while not self.run("location.protocol == 'file:' && document.readyState == 'complete'"):
-            pass
+@pytest.fixture(scope="module", params=["chromium", "firefox"])
+def started(request, tmp_path_factory):
+    with getattr(browsers, request.param)(tmp_path_factory.mktemp("profile")) as browser:
+        browser.resize(1300, 1100)
+        yield browser
 
-    def call(self, method, **params):
-        self._browser.stdin.write(json.dumps({"id": 1, "method": method, "params": params, **self._session}).encode())
-        self._browser.stdin.write(b"\0")
-        self._browser.stdin.flush()
-        while "id" not in (message := self._read()):
-            self.events.append(message)
-        return message["result"]
 
-    def _read(self):
-        content = bytearray()
-        while (byte := self._browser.stdout.read(1)).strip(b"\0"):
-            content += byte
-        return json.loads(content)
-
-    def run(self, script):
-        options = {"awaitPromise": True, "returnByValue": True, "userGesture": True, "includeCommandLineAPI": True}
-        reply = self.call("Runtime.evaluate", expression=script, **options)
-        assert "exceptionDetails" not in reply, reply
-        return reply["result"].get("value")
+@pytest.fixture
+def browser(started):
+    started.events.clear()
+    yield started
+    assert started.run("$('#problem').textContent") == "" and not started.errors()
 
 
 @pytest.fixture(scope="module")
-def page(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("report")
+def folder(tmp_path_factory):
+    root = tmp_path_factory.mktemp("viewed")
+    write_result(root, "anna/long", long_scene(130))
+    results = write_result(root, "ben/short", warnings=[AWKWARD])
+    soundfile.write(results / "anna/long.wav", tone(130, 500), 16000)
+    return results
+
+
+@pytest.fixture(scope="module", params=["file", "served"])
+def address(request, folder):
+    if request.param == "file":
+        write_page(StoredResults(folder), folder.parent / "page.html", minutes=10, overwrite=True)
+        yield (folder.parent / "page.html").as_uri()
+    else:
+        with serving(folder) as server:
+            yield server.address
+
+
+def open_html(browser, folder, html):
+    (folder / "report.html").write_text(html, "utf-8")
+    browser.open((folder / "report.html").as_uri())
+
+
+def strongest_hertz(browser, lane):
+    """In the middle of a spectrogram."""
+    opacities = browser.run(
+        f"(canvas => [...canvas.getContext('2d').getImageData(400, 0, 1, canvas.height - 1).data])"
+        f"($$('.sound canvas')[{lane}])"
+    )[3::4]
+    return 8000 * (1 - np.average(np.arange(109) + 0.5, weights=np.equal(opacities, max(opacities))) / 110)
+
+
+def test_finding_playing_and_reading(browser, address):
+    browser.open(f"{address}#name=ben/short")
+    assert browser.run("[viewer.recording.tiers[0].intervals[0][2], $$('#notes li')[1].textContent]") == [AWKWARD] * 2
+    browser.run(LISTEN)
+    browser.press("/", *"word125 *", "Enter")
+    assert browser.until("$('#hits b')?.textContent") == "Word125, Word126,"
+    browser.click("#hits button")
+    np.testing.assert_allclose(browser.until(PLAYED), 32767 * tone(1.5), atol=2)
+    browser.run("(viewer.reveal([125, 125.5]), $('#stage').focus())")
+    browser.press(".", "z", "r")
+    np.testing.assert_allclose(browser.until(PLAYED), 32767 * tone(0.5, 500), atol=2)
+    browser.until("viewer.cursor > 126 || !viewer.player.playing")
+    browser.until("!viewer.player.playing")
+    browser.settle()
+    assert browser.run("[$('#title').textContent, viewer.view]") == ["anna/long", {"start": 126, "end": 126.5}]
+    assert [strongest_hertz(browser, lane) for lane in (0, 1)] == pytest.approx([2000, 500], abs=80)
+
+    browser.drag(browser.place("#overlay", 0.2), browser.place("#overlay", 0.8))
+    assert browser.run("viewer.selection") == pytest.approx([126.1, 126.4], abs=0.002)
+    assert browser.run(READING) == pytest.approx(12.64, abs=0.006)
+    browser.press("a")
+    browser.settle()
+    peaks = browser.run("[1, 2].map(column => Math.max(...viewer.recording.stretch(0, 129.9).column(column)))")
+    assert peaks == pytest.approx([13, 14], abs=0.02)  # of LA and LP, in the overview
+    browser.run("history.back()")
+    browser.until("viewer.recording && $('#title').textContent == 'ben/short'")
+    assert all(url.startswith((address, "blob:", "data:", "about:")) for url in browser.requests())
+    assert browser.run("$('#injected')") is None
+
+
+def test_any_time_by_address_and_keyboard(browser, address):
+    browser.open(f"{address}#name=anna/long&start=69.98&end=72")
+    mouth = browser.run("$('#mouth svg').innerHTML")
+    browser.press(*["ArrowRight"] * 12)  # across the seam of two chunks
+    assert browser.run(f"[$('#time').value, {READING}]") == ["1:10.10", pytest.approx(7.01, abs=0.006)]
+    assert browser.until("$('#mouth svg').innerHTML") != mouth
+    browser.run("$('#time').select()")
+    browser.press(*"1:30", "Enter")
+    browser.until(f"{READING} == 9")
+    browser.run(f"({LISTEN}, $('#speed').value = '0.5')")  # as a browser restores it, with no event
+    browser.press(" ")
+    browser.until("viewer.cursor > 90")
+    assert browser.run("viewer.player.audio.playbackRate") == 0.5
+    browser.press(" ")
+
+
+def test_a_report_says_what_it_holds(browser, tmp_path):
     scene = sample_scene(seconds=1, title=AWKWARD)
-    scene = replace(scene, estimates={AWKWARD: replace(scene.estimate, warnings=(AWKWARD,))})
-    others = [sample_scene(channels, 0.3) for channels in (midsagittal_channels([AWKWARD]), [Channel("airflow")])]
-    recordings = [(f"{AWKWARD} {number}", number % 1000, 0.5, ()) for number in range(5000)]
-    (folder / "report.html").write_text(inversion_report([scene, *others], recordings, [AWKWARD]), "utf-8")
-    assert (folder / "report.html").stat().st_size < 1e6
-    with subprocess.Popen(["sh", "-c", _COMMAND, folder], stdin=subprocess.PIPE, stdout=subprocess.PIPE) as browser:
-        yield Page(browser, (folder / "report.html").as_uri())  # Chromium quits when the pipe closes
+    fused = replace(scene, truth=Tracks(scene.estimate.channels[:1], scene.estimate.raw[:, :1], 100))
+    dots = sample_scene(midsagittal_channels([AWKWARD]), 0.3, "dots")
+    recordings = [(f"take {number}", number % 1000, 0.5, ()) for number in range(5000)]
+    page = inversion_report([fused, dots, sample_scene([Channel("airflow")], 0.3, "air")], recordings, [AWKWARD])
+    assert len(page) < 1e6
+    open_html(browser, tmp_path, page)
+    shown = browser.run("document.body.innerText")
+    assert "fused with measurements of LA" in shown and "not measurements" not in shown
+    assert "1.6 s of audio" in shown and "tongue tip constriction degree" in shown and shown.count(AWKWARD) == 3
+    browser.press("n")
+    assert (
+        browser.until(
+            "$('#title').textContent == 'dots' && $$('#mouth text').length == 1 && $('#mouth text').textContent"
+        )
+        == AWKWARD
+    )
+    browser.press("n")
+    browser.until("$('#mouth').hidden && $('#injected') === null")
+    sort = "($$('th button')[1].click(), $$('td:nth-child(2)').slice(4, 6).map(cell => cell.textContent))"
+    assert [browser.run(sort), browser.run(sort)] == [["0.00", "0.30"], ["999.00", "998.00"]]
 
 
-def test_it_loads_without_errors_or_other_files(page):
-    assert page.run("$$('img').map(image => image.naturalWidth > 1000)") == [True] * 3
-    assert not [event for event in page.events if event["method"] in ("Runtime.exceptionThrown", "Log.entryAdded")]
-    asked = [e["params"]["request"]["url"] for e in page.events if e["method"] == "Network.requestWillBeSent"]
-    assert [url.rpartition("/")[2] for url in asked if not url.startswith("data:")] == ["report.html"]
-
-
-def test_names_stay_text(page):
-    assert page.run("[$('h2').textContent, $$('svg')[1].textContent, $('#injected')]") == [AWKWARD, AWKWARD, None]
-
-
-def test_a_column_sorts_by_number_both_ways(page):
-    sort = "$$('th button')[1].click(); $$('td:nth-child(2)').slice(0, 3).map(cell => cell.textContent)"
-    assert page.run(sort) == ["0.00", "1.00", "2.00"]
-    assert page.run(sort) == ["499.00", "498.00", "497.00"]
-
-
-def test_the_cursor_and_the_mouth_follow_a_click_and_the_sound(page):
-    state = "[parseFloat($('.cursor').style.left), $('svg').innerHTML, $('audio').currentTime]"
-    _, resting, _ = page.run(state)
-    box = page.run("$('.timeline').getBoundingClientRect().toJSON()")
-    click = {"x": box["x"] + box["width"] / 4, "y": box["y"] + 20, "button": "left", "clickCount": 1}
-    page.call("Input.dispatchMouseEvent", type="mousePressed", buttons=1, **click)
-    page.call("Input.dispatchMouseEvent", type="mouseReleased", **click)
-    cursor, closed, time = page.run(state)
-    assert (cursor, time) == pytest.approx((25, 0.25), rel=0.02) and closed != resting
-    page.run("{ const sound = $('audio'); sound.play().then(() => new Promise(done => sound.onended = done)) }")
-    cursor, later, time = page.run(state)
-    assert (cursor, time) == pytest.approx((100, 1), rel=0.01) and later != closed
+def test_scores_on_a_phone_and_on_paper(browser, tmp_path):
+    header = ["channel", *(f"column{number}" for number in range(20))]
+    rows = [[f"row{row}", *(f"{row}.{column:02}7" for column in range(20))] for row in range(105)]
+    scores = table_html(Table("Scores", header, [*rows[:3], ["mean", *["1.5"] * 20]]), footer_rows=1)
+    cargo = pack_recordings(Table("Utterances", header, rows), [], None)
+    open_html(browser, tmp_path, page_html("Evaluation", [scores, viewer_html()], cargo.resources))
+    browser.resize(390, 800)
+    browser.run("[0, 1].map(() => $$('.scores button')[1].click())")
+    assert browser.run("$$('.scores th[scope=row]').map(cell => cell.textContent)") == ["row2", "row1", "row0", "mean"]
+    assert browser.run("($('.scroll').scrollLeft = 900, $('.scores tbody th').getBoundingClientRect().left)") > 0
+    assert browser.run("document.documentElement.scrollWidth") <= 390
+    browser.resize(1300, 1100)
+    if shutil.which("pdftotext"):
+        printed = subprocess.run(["pdftotext", "-", "-"], input=browser.pdf(), capture_output=True, check=True)
+        assert {cell for row in rows for cell in row} <= set(printed.stdout.decode().split())

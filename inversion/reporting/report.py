@@ -98,7 +98,7 @@ def inversion_report(
 
 def estimates_page(cargo: Cargo, recordings: int, failures: Sequence[str] = ()) -> str:
     """The offline page of a folder of results, of which it may hold only some."""
-    limits = [f"{note} `inversion view` opens the whole folder." for note in cargo.limit_notes(recordings)]
+    limits = [f"{note} The command “inversion view” opens the whole folder." for note in cargo.limit_notes(recordings)]
     sections = [notice_html(cargo.audio_notice()), list_html(limits), viewer_html()]
     if failures := [*failures, *cargo.failures]:
         sections += [f"<h2>Errors: {len(failures)}</h2>", list_html(failures[:_MOST_FAILURES])]

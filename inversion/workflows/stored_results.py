@@ -13,7 +13,7 @@ from pathlib import Path
 
 from inversion.audio.containers import AUDIO_SUFFIXES, has_media_signature
 from inversion.audio.decoding import Sound
-from inversion.audio.media import MAX_HOURS
+from inversion.audio.media import MAX_HOURS, MediaFile
 from inversion.core.channels import Channel
 from inversion.core.clock import FRAME_RATE
 from inversion.core.errors import InversionError
@@ -227,7 +227,13 @@ def _stored_channel(stored: dict) -> Channel:
 
 
 def _is_recording(path: Path) -> bool:
-    return os.path.isfile(path) and (path.suffix.lower() in AUDIO_SUFFIXES or has_media_signature(path))
+    """Whether it begins as audio does, or else has such a name and some of it can be decoded."""
+    if not os.path.isfile(path):
+        return False
+    try:
+        return has_media_signature(path) or (path.suffix.lower() in AUDIO_SUFFIXES and any(MediaFile(path).pieces()))
+    except InversionError:
+        return False
 
 
 def _counting_order(name: str) -> str:

@@ -159,7 +159,7 @@ async function startPage() {
     await viewer.visit(row);
     if (viewer.recording?.row !== row) return;
     selectAndPlay(viewer, span);
-    if (byId("stage").getBoundingClientRect().bottom < innerHeight / 2) viewer.bringIntoView();
+    if (byId("stage").getBoundingClientRect().top < 0) byId("viewer").scrollIntoView();
   });
   listenToPointer(viewer);
   listenToControls(viewer);

@@ -198,12 +198,18 @@ function channelLane(channel) {
     for (const [start, end] of silent) context.fillRect(x(start), 0, Math.min(x(end), width) - x(start), height);
     if (channel.truth !== null) strokeRuns(context, curvePoints(truth, stretch, x, y), colours.ink);
     strokeRuns(context, estimatePoints(values), colours.curve, channel.truth === null ? [] : [5, 2]);
-    const step = roundStep((high - low) / 4);
-    const marks = ticks(low + 0.05 * (high - low), high - 0.05 * (high - low), step);
-    return marks.map((value) => [y(value), value.toFixed(decimalsOf(step))]);
+    return axisMarks(low, high).map(([value, text]) => [y(value), text]);
   };
   const meaning = channel.fused ? `fused with a measurement, ${channel.meaning}` : channel.meaning;
   return Object.assign(new Lane("channel", 56, paint, channel.name, meaning), { channel });
+}
+
+// Two or three round values, far enough apart to be read.
+function axisMarks(low, high) {
+  const step = roundStep((high - low) / 6);
+  const all = ticks(low, high, step);
+  const kept = all.length > 3 ? ticks(low, high, 2 * step) : all;
+  return kept.map((value) => [value, value.toFixed(decimalsOf(step))]);
 }
 
 // An axis starts from a sample of the recording, so it may have to grow. It never shrinks, which would make a pan jump.

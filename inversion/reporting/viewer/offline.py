@@ -28,7 +28,7 @@ class Cargo:
         if is_synthetic:
             return f"This page holds {self.audio_seconds:.1f} s of synthetic speech, and no one's voice."
         return (
-            f"This page holds {self.audio_seconds:.1f} s of audio, in which people's voices may be heard and known. "
+            f"This page holds {self.audio_seconds:.1f} s of audio, in which people's voices may be recognised. "
             "Check that you may share it; --no-audio makes a page without."
         )
 
@@ -50,7 +50,7 @@ def pack_recordings(
     """Take the recordings in these `rows` of the table until `minutes` are full. Long ones share the room."""
     cargo, room, words = Cargo(), 60 * minutes, []
     for place, row in enumerate(rows):
-        if room <= 0:
+        if room < 1:
             break
         try:
             recording = open_row(row)

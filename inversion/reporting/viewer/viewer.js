@@ -1,6 +1,6 @@
 // What is in view: the recording, the span of time, the cursor and the selection.
 
-const FIRST_VIEW_SECONDS = 6;
+const USUAL_PIXELS_PER_SECOND = 200; // at which most phones have room for their labels
 const LEAST_VIEW_SECONDS = 0.05;
 const COLOURS = ["ink", "faint", "rule", "stripe", "curve", "band", "veil"];
 
@@ -47,7 +47,7 @@ class Viewer {
     if (row !== this.recording?.row) await this.open(row);
     const [start, end] = ["start", "end"].map((key) => parseFloat(place.get(key)));
     if (row !== this.recording?.row || row !== named || !Number.isFinite(start)) return;
-    this.show(start, end > start && Number.isFinite(end) ? end : start + FIRST_VIEW_SECONDS);
+    this.show(start, end > start && Number.isFinite(end) ? end : start + this.usualLength);
     this.moveCursor(this.view.start);
   }
 
@@ -72,9 +72,9 @@ class Viewer {
     this.spectrograms = recording.sounds.map((sound) => spectrogramLane(recording, sound));
     this.selection = null;
     this.arrange();
-    const isShort = recording.end - recording.start < 2 * FIRST_VIEW_SECONDS;
+    const isShort = recording.end - recording.start < 1.5 * this.usualLength;
     const start = isShort ? recording.start : recording.firstSpeech - 0.2;
-    this.show(start, isShort ? recording.end : start + FIRST_VIEW_SECONDS);
+    this.show(start, isShort ? recording.end : start + this.usualLength);
     this.cursor = this.view.start;
     this.draw(); // which asks for the curves, ahead of the labels
     loadJson(`${row}/labels`).then(({ tiers, notes }) => {
@@ -131,6 +131,10 @@ class Viewer {
     return this.view.end - this.view.start;
   }
 
+  get usualLength() {
+    return Math.max(1, byId("stage").clientWidth / USUAL_PIXELS_PER_SECOND);
+  }
+
   show(start, end) {
     const { recording } = this;
     const length = Math.min(Math.max(end - start, LEAST_VIEW_SECONDS), recording.end - recording.start);
@@ -165,8 +169,8 @@ class Viewer {
 
   // Selects a span, with some of what surrounds it in view.
   reveal([start, end]) {
-    const length = Math.max(Math.min(this.length, FIRST_VIEW_SECONDS), 1.2 * (end - start));
-    if (!this.isInView(start) || !this.isInView(end) || this.length > 2 * FIRST_VIEW_SECONDS) {
+    const length = Math.max(Math.min(this.length, this.usualLength), 1.2 * (end - start));
+    if (!this.isInView(start) || !this.isInView(end) || this.length > 2 * this.usualLength) {
       this.show((start + end - length) / 2, (start + end + length) / 2);
     }
     this.moveCursor(start, end);
