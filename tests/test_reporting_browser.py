@@ -18,7 +18,7 @@ from inversion.reporting.report import inversion_report
 from inversion.reporting.tables import Table
 from inversion.reporting.viewer.offline import pack_recordings
 from inversion.reporting.viewer.page import page_html, table_html, viewer_html
-from inversion.workflows.stored_results import StoredResults
+from inversion.workflows.viewed_folder import ViewedFolder
 from inversion.workflows.viewing import write_page
 
 READING = "parseFloat($('.lane.channel output').textContent)"  # of the first channel
@@ -55,7 +55,7 @@ def folder(tmp_path_factory):
 @pytest.fixture(scope="module", params=["file", "served"])
 def address(request, folder):
     if request.param == "file":
-        write_page(StoredResults(folder), folder.parent / "page.html", minutes=10, overwrite=True)
+        write_page(ViewedFolder(folder), folder.parent / "page.html", minutes=10, overwrite=True)
         yield (folder.parent / "page.html").as_uri()
     else:
         with serving(folder) as server:

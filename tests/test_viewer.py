@@ -22,7 +22,7 @@ from inversion.core.errors import InversionError
 from inversion.core.tracks import Tracks
 from inversion.reporting.phones import PhoneTable
 from inversion.reporting.report import inversion_report
-from inversion.workflows.stored_results import StoredResults
+from inversion.workflows.viewed_folder import ViewedFolder
 
 
 def header_of(recording):
@@ -58,7 +58,7 @@ def test_any_chunk_has_the_estimates_values(tmp_path, formats):
     extras = Tracks((Channel("f0_hz", "Hz"), Channel("other"), Channel("last")), np.tile(pitch, 3), 100)
     scene = replace(scene, estimates={"model": replace(scene.estimate, extras=extras)})
     folder = write_result(tmp_path, "a", scene, formats, extras=list(map(asdict, extras.channels)))
-    recording = StoredResults(folder).open(0)
+    recording = ViewedFolder(folder).open(0)
     np.testing.assert_allclose(values_of(recording, "LA", 2), np.arange(2000, 2501) / 1000, atol=1e-4)
     np.testing.assert_allclose(values_of(recording, "LP", 1, "high"), scene.estimate.interval[1][1000:2000, 1], 1e-4)
     np.testing.assert_array_equal(values_of(recording, "f0_hz")[:3], [np.nan, 120.5, np.nan])
@@ -73,7 +73,7 @@ def test_what_invert_writes_opens(cli, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     assert cli("invert", "audio", "--out", "deep/out")[0] == 0
     monkeypatch.chdir(tmp_path / "results")
-    recording = StoredResults(tmp_path / "deep/out").open(0)
+    recording = ViewedFolder(tmp_path / "deep/out").open(0)
     table = np.genfromtxt(tmp_path / "deep/out/anna/a.csv", delimiter=",", names=True)
     np.testing.assert_allclose(values_of(recording, "TTCD"), table["TTCD"], atol=1e-5)
     assert header_of(recording)["sounds"] == ["recording"] and json.loads(recording.resource("mouth"))["parts"]
@@ -81,10 +81,10 @@ def test_what_invert_writes_opens(cli, tmp_path, monkeypatch):
 
 def test_a_table_saved_again_by_a_spreadsheet(tmp_path):
     folder = write_result(tmp_path, "a")
-    expected = values_of(StoredResults(folder).open(0), "LA")
+    expected = values_of(ViewedFolder(folder).open(0), "LA")
     rows = list(csv.reader((folder / "a.csv").read_text().splitlines()))[:101]
     (folder / "a.csv").write_text("".join(";".join(row).replace(".", ",") + "\r\n" for row in rows), "utf-8-sig")
-    found = values_of(StoredResults(folder).open(0), "LA")
+    found = values_of(ViewedFolder(folder).open(0), "LA")
     np.testing.assert_allclose(found, [*expected[:100], *[np.nan] * 101], atol=1e-5)
 
 
@@ -95,27 +95,27 @@ def test_moved_audio(tmp_path):
     phones.add(scene)
     phones.write(folder / "phones.tsv")
     folder = (tmp_path / "old").rename(tmp_path / "new") / "results"
-    assert len(StoredResults(folder).open(0).sounds) == 1
+    assert len(ViewedFolder(folder).open(0).sounds) == 1
     elsewhere = (tmp_path / "new/audio").rename(tmp_path / "elsewhere")
-    assert len(StoredResults(folder, recordings=elsewhere).open(0).sounds) == 1
+    assert len(ViewedFolder(folder, recordings=elsewhere).open(0).sounds) == 1
 
-    recording = StoredResults(folder).open(0)
+    recording = ViewedFolder(folder).open(0)
     assert not recording.sounds and "--recordings" in recording.notes[-1]
     assert json.loads(recording.resource("labels"))["tiers"] == [
         {"name": "word", "intervals": [[0.2, 0.8, AWKWARD]]},
         {"name": "phone", "intervals": [[0.2, 0.3, "=1+1"], [0.3, 0.8, "@"]]},
     ]
     write_labels(folder / "anna/a.TextGrid", {"words": [(0, 2, "aligned")]}, 2)
-    assert StoredResults(folder).labels(0) == ({"word": [(0, 2, "aligned")]}, [])
+    assert ViewedFolder(folder).labels(0) == ({"word": [(0, 2, "aligned")]}, [])
 
 
 def test_a_copy_of_the_recording_is_no_resynthesis(tmp_path):
     folder = write_result(tmp_path, "a")
     shutil.copy(tmp_path / "audio/a.wav", folder)
-    assert header_of(StoredResults(folder).open(0))["sounds"] == ["recording"]
+    assert header_of(ViewedFolder(folder).open(0))["sounds"] == ["recording"]
     (tmp_path / "again").mkdir()
     soundfile.write(tmp_path / "again/a.wav", tone(2), 16000)
-    recording = StoredResults(folder, resynthesis=tmp_path / "again").open(0)
+    recording = ViewedFolder(folder, resynthesis=tmp_path / "again").open(0)
     assert header_of(recording)["sounds"] == ["recording", "resynthesis"]
     np.testing.assert_allclose(samples_of(recording.resource("sound1")), tone(2), atol=1e-4)
 
@@ -123,7 +123,7 @@ def test_a_copy_of_the_recording_is_no_resynthesis(tmp_path):
 def test_a_talkers_own_channel_is_played(tmp_path):
     folder = write_result(tmp_path, "a", channel=2)
     soundfile.write(tmp_path / "audio/a.wav", np.c_[tone(2, 300), tone(2, 700)], 16000)
-    np.testing.assert_allclose(samples_of(StoredResults(folder).open(0).resource("sound0")), tone(2, 700), atol=1e-4)
+    np.testing.assert_allclose(samples_of(ViewedFolder(folder).open(0).resource("sound0")), tone(2, 700), atol=1e-4)
 
 
 def test_room_tone_stays_quiet():
@@ -167,7 +167,7 @@ def test_the_server_answers_only_its_own_address(tmp_path):
         for path in ("a.csv", "../private.txt", "%2e%2e/private.txt", "1/header", "0/frames/9", "0/__init__"):
             assert get(server, path)[0] == 404
         with pytest.raises(InversionError, match="another --port"):
-            type(server)(StoredResults(folder), server.server_address[1])
+            type(server)(ViewedFolder(folder), server.server_address[1])
 
 
 def test_someone_elses_folder_reaches_no_private_file(cli, tmp_path):

@@ -13,7 +13,7 @@ from reporting_samples import sample_scene
 from inversion.reporting.exports import Export, export_writers
 from inversion.reporting.outputs import write_together
 from inversion.reporting.sidecars import Sidecar, with_sidecar
-from inversion.workflows.stored_results import StoredResults
+from inversion.workflows.viewed_folder import ViewedFolder
 from inversion.workflows.viewing import ViewerServer
 
 
@@ -65,7 +65,7 @@ def long_scene(seconds):
 
 @contextmanager
 def serving(folder, **options):
-    with ViewerServer(StoredResults(folder, **options)) as server:
+    with ViewerServer(ViewedFolder(folder, **options)) as server:
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         try:
             yield server

@@ -26,10 +26,10 @@ def view(
 ) -> None:
     """Browse a folder of results: search, zoom, listen, and read the values."""
     from inversion.reporting.tables import counted
-    from inversion.workflows.stored_results import StoredResults
+    from inversion.workflows.viewed_folder import ViewedFolder
     from inversion.workflows.viewing import ViewerServer, write_page
 
-    results = StoredResults(folder, recordings, resynthesis, audio)
+    results = ViewedFolder(folder, recordings, resynthesis, audio)
     if out:
         cargo = write_page(results, out, minutes, overwrite)
         for failure in cargo.failures:

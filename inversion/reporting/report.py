@@ -9,6 +9,7 @@ import numpy as np
 from inversion.audio.decoding import Sound
 from inversion.core.clock import FRAME_RATE, SAMPLE_RATE
 from inversion.core.utterance import ORIGIN_DESCRIPTIONS
+from inversion.reporting.origins import with_truths_origin
 from inversion.reporting.scene import Scene
 from inversion.reporting.selection import select_channels
 from inversion.reporting.tables import Table, number
@@ -47,12 +48,13 @@ def evaluation_report(
 
     def open_row(row: int) -> ViewedRecording:
         scene = scene_of(order[row])
-        return _viewed(scene, [scene.title], remove_offsets=evaluation.has_new_mouths)
+        return _viewed(scene, [scene.title])
 
     rows = [order.index(entry) for entry in examples]
     cargo = pack_recordings(utterance_table(evaluation, order), rows, open_row, audio)
-    model = evaluation.model.settings
-    summary = f"Network {model.network} on {model.features} features, scored against {evaluation.targets}."
+    settings = evaluation.model.settings
+    network, features = settings.architecture.network, settings.front_end.features
+    summary = f"Network {network} on {features} features, scored against {evaluation.targets}."
     main, *details = score_tables(evaluation, metrics)
     units = {channel.unit for channel in evaluation.channels}
     terms = {channel.name: meaning for channel in evaluation.channels if (meaning := meaning_of(channel))}
@@ -105,33 +107,27 @@ def estimates_page(cargo: Cargo, recordings: int, failures: Sequence[str] = ()) 
     return page_html(ESTIMATES_TITLE, sections, cargo.resources)
 
 
-def _viewed(
-    scene: Scene, notes: Sequence[str], fused: Sequence[str] = (), remove_offsets: bool = False
-) -> ViewedRecording:
+def _viewed(scene: Scene, notes: Sequence[str], fused: Sequence[str] = ()) -> ViewedRecording:
     estimate, extras = scene.estimate, scene.estimate.extras
     low, high = estimate.interval
     arrays = named_columns(estimate.names, estimate.smoothed) | {SPEECH_COLUMN: estimate.speech}
     arrays |= named_columns(estimate.names, low, "_low") | named_columns(estimate.names, high, "_high")
     if extras:
         arrays |= named_columns(extras.names, extras.values)
-    offsets = {}
     if scene.truth:
         known = [name for name in scene.truth.names if name in arrays]
-        truth = scene.truth.at(estimate.times, known)
-        arrays |= named_columns(known, truth, TRUTH_SUFFIX)
-        if remove_offsets:
-            offsets = {
-                name: _mean_difference(values, arrays[name])
-                for name, values in zip(known, truth.T)
-                if name != PITCH_COLUMN
-            }
-            notes = [*notes, "This mouth has an origin of its own, so each estimate is drawn at the truth's mean."]
+        arrays |= named_columns(known, scene.truth.at(estimate.times, known), TRUTH_SUFFIX)
+    with_extras, drawn = select_channels(scene)
+    offsets = {name: shift for name, (shift,) in with_truths_origin(with_extras, drawn)[1].items()}
+    if offsets:
+        moves = ", ".join(f"{name} by {shift:+.1f}" for name, shift in offsets.items())
+        notes = [*notes, f"Offset removed: to share the truth's origin, the estimate is moved: {moves}."]
     sound = scene.source
     if not isinstance(sound, Sound):
         sound = Sound(sound, SAMPLE_RATE)
     return ViewedRecording(
         channels=estimate.channels + (extras.channels if extras else ()),
-        drawn=[*(channel.name for channel in select_channels(scene)[1]), PITCH_COLUMN],
+        drawn=[*(channel.name for channel in drawn), PITCH_COLUMN],
         columns=array_columns(arrays),
         read_labels=lambda: (scene.labels, ()),
         sounds=[ChunkedSound("recording", sound, (len(estimate.speech) - 1) / FRAME_RATE)],
@@ -140,11 +136,6 @@ def _viewed(
         truth="measured" if fused else f"truth: {scene.targets}" if scene.truth else "",
         offsets=offsets,
     )
-
-
-def _mean_difference(truth: np.ndarray, estimate: np.ndarray) -> float:
-    valid = np.isfinite(truth)
-    return float(np.mean(truth[valid] - estimate[valid])) if valid.any() else 0.0
 
 
 def _correlation_chart(metrics: Mapping[str, Any]) -> str:

@@ -71,6 +71,6 @@ def example_scene(evaluation: Evaluation, index: int) -> Scene:
 def _spread_examples(evaluation: Evaluation, count: int) -> list[int]:
     """Entries at even steps of rank, from the best to the worst that has a score."""
     scores = evaluation.utterance_ppmc()
-    scored = max(1, np.count_nonzero(~np.isnan(scores)))
+    scored = max(1, int(np.count_nonzero(~np.isnan(scores))))
     places = np.linspace(0, scored - 1, min(count, scored)).astype(int)
     return np.argsort(-scores, kind="stable")[places].tolist()

@@ -21,7 +21,7 @@ from inversion.reporting.report import estimates_page
 from inversion.reporting.viewer.offline import PAGE_MINUTES, Cargo, pack_recordings
 from inversion.reporting.viewer.page import ESTIMATES_TITLE, notice_html, page_html, viewer_html
 from inversion.reporting.viewer.recordings import json_bytes, searched_tiers, spoken_intervals
-from inversion.workflows.stored_results import StoredResults
+from inversion.workflows.viewed_folder import ViewedFolder
 
 _LOOPBACK = "127.0.0.1"
 # With any port, for SSH's forwarding. Another name could be a web site's, made to point here.
@@ -39,7 +39,7 @@ _HEADERS = {
 }
 
 
-def write_page(results: StoredResults, out: Path, minutes: float = PAGE_MINUTES, overwrite: bool = False) -> Cargo:
+def write_page(results: ViewedFolder, out: Path, minutes: float = PAGE_MINUTES, overwrite: bool = False) -> Cargo:
     """Write the viewer as one offline file, with as many recordings as fit in `minutes`. Returns what it holds."""
     if out.suffix.lower() not in (".html", ".htm"):
         raise InversionError(f"{out}: the name must end in .html")
@@ -58,7 +58,7 @@ class ViewerServer(socketserver.ThreadingTCPServer):
     allow_reuse_address = sys.platform != "win32"  # where it would let two servers share a port
     request_queue_size = 32
 
-    def __init__(self, results: StoredResults, port: int = 0) -> None:
+    def __init__(self, results: ViewedFolder, port: int = 0) -> None:
         try:
             super().__init__((_LOOPBACK, port), _ViewerHandler)
         except OSError as error:

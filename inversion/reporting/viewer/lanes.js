@@ -225,8 +225,9 @@ function widenRange(range, values, offset) {
 // Such as "8.31 mm (6.10 to 10.52)". `frame` gives a column's value.
 function describeValue(channel, frame) {
   const decimals = Math.max(1, decimalsOf((channel.range[1] - channel.range[0]) / 300));
-  const text = (column) => (Number.isNaN(frame(column)) ? "none" : frame(column).toFixed(decimals));
+  const text = (column, offset = channel.offset) =>
+    Number.isNaN(frame(column)) ? "none" : (frame(column) + offset).toFixed(decimals);
   let said = Number.isNaN(frame(channel.value)) ? "none" : `${text(channel.value)} ${channel.unit}`.trim();
   if (channel.low !== null && channel.high !== null) said += ` (${text(channel.low)} to ${text(channel.high)})`;
-  return channel.truth === null ? said : `${said}, ${channel.fused ? "measured" : "truth"} ${text(channel.truth)}`;
+  return channel.truth === null ? said : `${said}, ${channel.fused ? "measured" : "truth"} ${text(channel.truth, 0)}`;
 }

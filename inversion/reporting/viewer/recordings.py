@@ -185,7 +185,7 @@ class ViewedRecording:
         rows = self._rows(chunk * _CHUNK_FRAMES, _CHUNK_FRAMES + 1, step)
         # The drawing is placed by all the frames that it is given, and must not jump from one chunk to the next.
         context = self._sample if self.seconds >= CHUNK_SECONDS else rows[:0]
-        own_columns = [self._column(channel.name) for channel in self.channels]
+        own_columns = [self.columns.names.index(channel.name) for channel in self.channels]
         tracks = Tracks(tuple(self.channels), np.vstack([rows, context]).take(own_columns, axis=1), _MOUTH_RATE)
         mouth = mouth_of(tracks, tracks.times)
         if mouth is None:

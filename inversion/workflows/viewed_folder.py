@@ -17,20 +17,17 @@ from inversion.audio.media import MAX_HOURS, MediaFile
 from inversion.core.channels import Channel
 from inversion.core.clock import FRAME_RATE
 from inversion.core.errors import InversionError
-from inversion.core.utterance import Labels
+from inversion.core.utterance import Interval, Labels
 from inversion.corpora.companions import Companions
 from inversion.corpora.labels.files import LABEL_SUFFIXES, tiers_as_written
 from inversion.corpora.labels.spans import check_span
-from inversion.corpora.labels.tiers import standard_tiers
+from inversion.corpora.labels.tiers import WORD, standard_tiers, tier_kind, tier_speaker
 from inversion.reporting.outputs import suffixed
 from inversion.reporting.sidecars import FORMAT_VERSION, SIDECAR, Sidecar
-from inversion.reporting.tables import Table
+from inversion.reporting.tables import Table, cell_text
 from inversion.reporting.viewer.frames import FrameColumns, edited_csv_columns, hdf5_columns, unchanged_csv_columns
 from inversion.reporting.viewer.recordings import PITCH_COLUMN, ViewedRecording, fusion_note
 from inversion.reporting.viewer.sounds import ChunkedSound
-from inversion.workflows.stored_phones import labels_in_phone_tables
-
-_PHONE_TABLE = re.compile(r"phones(-\d+of\d+)?\.tsv")
 
 
 @dataclass(frozen=True)
@@ -52,7 +49,7 @@ class _Description:
         return (self.frames - 1) / FRAME_RATE
 
 
-class StoredResults:
+class ViewedFolder:
     """`recordings` is where the audio now lies, if it has moved. Without `audio`, no sound is read."""
 
     def __init__(
@@ -106,7 +103,8 @@ class StoredResults:
 
     def labels(self, row: int) -> tuple[Labels, Sequence[str]]:
         """From NAME.TextGrid in the folder, the file beside the recording, or the phone table; and any notes."""
-        name, notes = self.names[row], []
+        name = self.names[row]
+        notes: list[str] = []
         try:
             description = self._describe(name)
             for path in self._label_paths(name, description):
@@ -218,8 +216,28 @@ class StoredResults:
 
     @cached_property
     def _phone_table_labels(self) -> dict[str, Labels]:
-        tables = [path for path in sorted(self._folder.glob("phones*.tsv")) if _PHONE_TABLE.fullmatch(path.name)]
-        return labels_in_phone_tables(path for path in tables if path.is_file() and not path.is_symlink())
+        """For results whose label files are not at hand. Empty if the tables cannot be read."""
+        from inversion.workflows.stored import StoredResult, read_stored_tiers
+
+        results = [StoredResult(name, Sidecar(self._folder / name)) for name in self.names]
+        try:
+            if not all(self._own_file(path.name) for path in self._folder.glob("phones*.tsv")):
+                return {}
+            stored = read_stored_tiers(self._folder, results)
+        except InversionError:
+            return {}
+        found: dict[str, Labels] = {name: {} for name in stored}
+        for name, tiers in stored.items():
+            for tier, (intervals, words) in tiers.items():
+                if words and tier_kind(tier) != WORD:
+                    found[name][f"{tier_speaker(tier)} - words" if tier_speaker(tier) else WORD] = _unguarded(words)
+                found[name][tier] = _unguarded(intervals)
+        return found
+
+
+def _unguarded(intervals: Sequence[Interval]) -> list[Interval]:
+    """Without the apostrophes that keep a spreadsheet from computing a label."""
+    return [Interval(start, end, text[1:] if cell_text(text[1:]) == text else text) for start, end, text in intervals]
 
 
 def _stored_channel(stored: dict) -> Channel:
