@@ -14,6 +14,7 @@ from inversion.measures.gestures import tie_gestures
 from inversion.measures.tokens import neighbours, touches
 
 CLUSTERS = ("S P", "S K", "B L", "P L", "K L")
+STOPS = {"LA": "P", "TTCD": "T", "TBCD": "K"}
 SLACK = 0.03  # seconds by which a maximum may miss its phone
 
 
@@ -34,6 +35,16 @@ def outcomes(estimate, tokens, use_labels):
             has_one = len(lying_at(token, gestures[name])) == 1
             yield "stops between vowels with exactly one gesture", has_one
             yield f"stops between vowels with exactly one gesture: {name}", has_one
+            if use_labels:  # how often a label would vouch for a gesture that is not there
+                for other_name, stop in STOPS.items():
+                    if other_name != name:
+                        mislabelled = tie_gestures(
+                            estimate, other_name, [*tokens[:index], token._replace(sound=stop), *tokens[index + 1 :]]
+                        )
+                        yield (
+                            "stops between vowels with exactly one gesture, if labelled with a wrong place",
+                            len(lying_at(token, mislabelled)) == 1,
+                        )
     nasals = [token for token in tokens if MANNERS.get(token.sound) == "nasal"]
     for gesture in gestures["VEL"]:
         yield "velum gestures that lie at a nasal", any(lying_at(nasal, [gesture]) for nasal in nasals)

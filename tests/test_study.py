@@ -58,8 +58,8 @@ def store(model, tmp_path, monkeypatch):
     """Stores results in out/. Each channel is a cosine, and ben's mouth is twice the size of anna's."""
     monkeypatch.chdir(tmp_path)
 
-    def run(names=NAMES, labels=LABELS):
-        table = PhoneTable(model.names)
+    def run(names=NAMES, labels=LABELS, tier="phone"):
+        table = PhoneTable(model.names, tier)
         for name in names:
             scene = replace(sample_scene(title=name), labels=labels)
             smoothed = scene.estimate.smoothed * (2 if "ben" in name else 1)
@@ -121,6 +121,7 @@ def test_metadata_as_spreadsheets_save_it(store, text, encoding):
         ("file,a,a\n01,1,2\n", "two columns are named a"),
         ("file,a\n01,1,5\n", "line 2 has 3 cells"),
         ("file;a\n01;1,234\n", "decimals or thousands"),
+        ("file;a\n01;1,5\n02;1.200,5\n", "line 3, column a"),
         ("speaker,a\nanna,1\n,2\n", "line 3 names no speaker"),
         ("speaker,a\nanna,1\nanna,2\n", "lines 2 and 3 differ"),
         ("file,a\nother,1\n", "no row is for any file"),
@@ -171,6 +172,17 @@ def test_each_speaker_of_a_textgrid_has_their_own_rows(store):
         ("A", 0.25),
         ("B", 0.35),
     ]
+
+
+@pytest.mark.parametrize(
+    ("tier", "expected"),
+    [("vowels", [("AA1", "low", "", ""), ("IY0", "high", "", "")]), ("word", [("saw", "", "pause", "spy")])],
+)
+def test_other_tiers_claim_no_context_that_they_lack(store, tier, expected):
+    store(["a"], LABELS | {"vowels": LABELS["phone"][1::4]}, tier)
+    tabulate("out")
+    found = [(row["phone"], row["height"], row["following"], row["following_word"]) for row in rows("out/tokens.tsv")]
+    assert found[: len(expected)] == expected and Path("out/gestures.tsv").exists() == (tier != "word")
 
 
 def test_nothing_is_replaced_unasked_and_an_edited_result_is_named(store):

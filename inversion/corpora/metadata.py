@@ -25,8 +25,8 @@ _HEADER_SEARCH_ROWS = 50
 _WORKBOOKS = (".xlsx", ".xls", ".xlsm", ".ods", ".numbers")
 _FILE_SUFFIXES = (*AUDIO_SUFFIXES, *VIDEO_SUFFIXES, ".textgrid")
 _BLANKS = ("", "NA", "N/A", "n/a", "#N/A", "NULL")
-_DECIMAL_COMMA = re.compile(r"[-+]?\d+(,\d+)?")
-_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
+_PLAIN = re.compile(r"[-+]?\d+([.,]\d+)?")
+_GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}([., ']\d{3})+([.,]\d+)?")  # or, as in 1,234, three decimals
 
 
 class MetadataRow(NamedTuple):
@@ -99,13 +99,16 @@ class Metadata:
         cells = [row[column] for _, row in rows]
         signed = [cell.replace("\N{MINUS SIGN}", "-") for cell in cells]
         filled = [cell for cell in signed if cell not in _BLANKS]
-        if not all(_DECIMAL_COMMA.fullmatch(cell.replace(".", ",")) for cell in filled):
+        if not all(_PLAIN.fullmatch(cell) or _GROUPED.fullmatch(cell) for cell in filled):
             return cells
         with_comma = [cell for cell in filled if "," in cell]
-        if with_comma and (all(map(_THOUSANDS.fullmatch, with_comma)) or "." in "".join(filled)):
+        unclear = [cell for cell in filled if not _PLAIN.fullmatch(cell)]
+        if all(map(_GROUPED.fullmatch, with_comma)) or "." in "".join(filled):
+            unclear += with_comma
+        if unclear:
             raise InversionError(
-                f"{self.path}: line {rows[signed.index(with_comma[0])][0]}, column {heading}: the comma in "
-                f"{with_comma[0]!r} may mark decimals or thousands; use a decimal point and no separator"
+                f"{self.path}: line {rows[signed.index(unclear[0])][0]}, column {heading}: a mark in "
+                f"{unclear[0]!r} may be for decimals or thousands; use a decimal point and no separator"
             )
         return ["" if cell in _BLANKS else cell.replace(",", ".") for cell in signed]
 

@@ -58,10 +58,10 @@ def touches(first: Token | Interval, second: Token | Interval) -> bool:
     return second.start - first.end < _TOUCHING
 
 
-def neighbours(tokens: Sequence[Token], index: int) -> tuple[Token, Token]:
-    """The tokens before and after one. Across a gap, and at either end, the neighbour is a pause."""
+def neighbours(tokens: Sequence[Token], index: int, gap: str = PAUSE) -> tuple[Token, Token]:
+    """The tokens before and after one. Across a gap, and at either end, the neighbour is called `gap`."""
     token = tokens[index]
-    pause = Token(token.start, token.end, "", PAUSE)
+    pause = Token(token.start, token.end, gap, gap)
     has_previous = index > 0 and touches(tokens[index - 1], token)
     has_following = index + 1 < len(tokens) and touches(token, tokens[index + 1])
     return tokens[index - 1] if has_previous else pause, tokens[index + 1] if has_following else pause

@@ -56,6 +56,7 @@ class TokenSet:
     conditions: Mapping[str, Sequence[str]]  # the user's own columns, with a cell for each token
     centre: Float[np.ndarray, " channels"]  # the speaker's mean
     spread: Float[np.ndarray, " channels"]  # and standard deviation
+    is_complete: bool = True  # False for a tier of chosen intervals, in which a gap need be no pause
 
     def token_table(self) -> Columns:
         """A row for each token."""
@@ -165,15 +166,15 @@ class TokenSet:
         texts = ["", *(word.text for word in words), ""]
         words_beside = {word: (before, after) for word, before, after in zip(words, texts, texts[2:])}
         for index, token in enumerate(self.tokens):
-            previous, following = neighbours(self.tokens, index)
+            previous, following = neighbours(self.tokens, index, PAUSE if self.is_complete else "")
+            in_sentence = (position_in_word(token), *words_beside[token.word]) if token.word else ()
             yield (
                 f"{self.prefix}{index + 1}",
                 token.word.text if token.word else "",
-                *(token.label, previous.label or PAUSE, following.label or PAUSE, token.sound, token.stress),
+                *(token.label, previous.label, following.label, token.sound, token.stress),
                 *(classes.get(token.sound, "") for classes in (MANNERS, PLACES, HEIGHTS)),
                 *(previous.sound, MANNERS.get(previous.sound, ""), following.sound, MANNERS.get(following.sound, "")),
-                position_in_word(token),
-                *(words_beside[token.word] if token.word else ("", "")),
+                *(in_sentence if in_sentence and self.is_complete else ("", "", "")),
             )
 
     def _described_at(self, tokens: Sequence[int]) -> Columns:

@@ -153,10 +153,11 @@ class _Study:
         centre, spread = (np.array([overall[f"{name}_{kind}"] for name in self.channels]) for kind in ("mean", "sd"))
         for one, tokens, speech in loaded:
             if tokens:
+                is_complete = tier_kind(one.tier_name) in (PHONE, WORD)
                 prefix = ":".join(filter(None, [one.result.name, tier_speaker(one.tier_name)])) + ":"
                 tracks, conditions = named_tracks(speech.estimate, self.channels), self._token_conditions(one, tokens)
                 yield from self._token_rows(
-                    one, TokenSet(prefix, speech.estimate, tracks, tokens, conditions, centre, spread)
+                    one, TokenSet(prefix, speech.estimate, tracks, tokens, conditions, centre, spread, is_complete)
                 )
             described = {"file": one.result.name, "speaker": speaker} | self._shared_conditions([one])
             duration = {"duration_s": (len(speech.estimate.speech) - 1) / FRAME_RATE}
