@@ -1,14 +1,19 @@
 """Estimates against measured movement, with nothing fitted but for the intervals' check.
 
+python benchmarks/movement.py FOLDER MODEL...
+
 Most of these speakers have no palate trace, so each tract variable is set against a stand-in that needs none. A
 stand-in is not the variable, and a correlation of 1 is out of reach.
 """
 
+import sys
 from collections import defaultdict
+from pathlib import Path
 
 import numpy as np
 from scipy import ndimage
 
+import inversion
 from inversion.audio.decoding import read_audio
 from inversion.core.clock import SAMPLE_RATE
 from inversion.core.estimate import INTERVAL_DEVIATIONS
@@ -17,16 +22,16 @@ from inversion.core.tracks import Tracks
 from inversion.corpora.tables import read_tracks
 
 ORAL = ("LA", "LP", "TTCD", "TTCL", "TBCD", "TBCL")
-OUR_NAMES = {"TM": "TB", "TR": "TD"}
+
+
+def common_name(name):
+    return name.replace("TM_", "TB_").replace("TR_", "TD_")
 
 
 def measured_channels(path):
     """The table's times, and its coordinates and stand-ins by name."""
     tracks = read_tracks(path)
-    found = {}
-    for name in tracks.names:
-        sensor, axis = name.split("_")
-        found[f"{OUR_NAMES.get(sensor, sensor)}_{axis}"] = tracks[name]
+    found = {common_name(name): tracks[name] for name in tracks.names}
     rise = [found[name] - np.nanmean(found[name]) for name in ("TB_y", "TD_y")]
     found["LA"] = np.hypot(found["UL_x"] - found["LL_x"], found["UL_y"] - found["LL_y"])
     found["LP"] = found["UL_x"] + found["LL_x"]
@@ -54,9 +59,12 @@ def paired(model, recordings):
         times, measured = measured_channels(path.with_suffix(".csv"))
         deviations = Tracks(estimate.channels, estimate.deviation, estimate.tracks.rate)
         inside = spoken(audio, times)
-        for name in (name for name in estimate.names if name in measured):
+        for own_name in (name for name in estimate.names if common_name(name) in measured):
+            name = common_name(own_name)
             keep = inside & np.isfinite(measured[name])
-            ours = [np.interp(times[keep], estimate.times, tracks[name]) for tracks in (estimate.tracks, deviations)]
+            ours = [
+                np.interp(times[keep], estimate.times, tracks[own_name]) for tracks in (estimate.tracks, deviations)
+            ]
             pairs[path.parent.name][name].append((measured[name][keep], *ours))
     return pairs
 
@@ -87,3 +95,15 @@ def coverage(pairs):
 def with_mean(table):
     names = dict.fromkeys(name for row in table.values() for name in row)
     return table | {"mean": {name: np.mean([row[name] for row in table.values() if name in row]) for name in names}}
+
+
+def show(title, scores):
+    print(f"{title}:", ", ".join(f"{name} {value:.3f}" for name, value in scores.items()), flush=True)
+
+
+if __name__ == "__main__":
+    folder, *models = sys.argv[1:]
+    for name in models:
+        table = correlations(paired(inversion.load(name), sorted(Path(folder).rglob("*.wav"))))
+        for speaker, row in with_mean(table).items():
+            show(f"{name}, {speaker}", row)

@@ -13,6 +13,7 @@ from pathlib import Path
 
 import movement
 import numpy as np
+from movement import show
 from scipy import signal
 
 import inversion
@@ -119,10 +120,6 @@ def learners(folder):
                 group = "children up to 10" if age <= 10 else "children of 11 to 17" if age < 18 else "adults"
                 groups[group].append((said.speaker, said.labels["phone"], said.audio))
     return dict(sorted(groups.items()))
-
-
-def show(title, scores):
-    print(f"{title}:", ", ".join(f"{name} {value:.3f}" for name, value in scores.items()), flush=True)
 
 
 def report(model, arguments):

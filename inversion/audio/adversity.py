@@ -37,8 +37,8 @@ class Excerpt(NamedTuple):
 def adverse_copy(audio: Samples, random: np.random.Generator, strength: float, adversity: Adversity) -> Excerpt:
     """`alter`, for a part of the audio between pauses of any kind or none, and perhaps in a hard condition."""
     first, end = _random_part(len(audio), random)
-    pause_before, pause_after = _pause_lengths(random)
-    audio = np.pad(audio[first:end], (pause_before, pause_after))  # `alter` fills these with room tone
+    pause_before, pause_after = random.integers(SAMPLE_RATE // 2, size=2) * (random.random(2) < 0.15)
+    audio = np.pad(audio[first:end], (pause_before, pause_after))  # these get the copy's own background
     shares = np.array([share * bool(adversity.noises or name != "recording") for name, share in _CONDITIONS.items()])
     condition = random.choice(list(_CONDITIONS), p=shares / shares.sum()) if random.random() < adversity.share else ""
     if condition == "babble":
@@ -51,9 +51,9 @@ def adverse_copy(audio: Samples, random: np.random.Generator, strength: float, a
     audio, speed, tempo = alter(audio, random, strength)
     if condition == "steady":  # last, so that it also fills the bands that a narrow recording lacks
         audio = add_noise(audio, random, random.uniform(0, 20), white=random.random() < 0.5)
-    zeros_before, zeros_after = _pause_lengths(random)
-    origin = (first - pause_before - zeros_before * speed) / SAMPLE_RATE
-    altered = Altered(np.pad(audio, (zeros_before, zeros_after)), speed, tempo)
+    before, after = _other_background(audio, random), _other_background(audio, random)
+    origin = (first - pause_before - len(before) * speed) / SAMPLE_RATE
+    altered = Altered(np.concatenate([before, audio, after]), speed, tempo)
     return Excerpt(altered, origin, (first / SAMPLE_RATE, end / SAMPLE_RATE))
 
 
@@ -66,9 +66,14 @@ def _random_part(length: int, random: np.random.Generator) -> tuple[int, int]:
     return first, first + kept
 
 
-def _pause_lengths(random: np.random.Generator) -> tuple[int, int]:
-    before, after = random.integers(SAMPLE_RATE // 2, size=2) * (random.random(2) < 0.25)
-    return int(before), int(after)
+def _other_background(audio: Samples, random: np.random.Generator) -> Samples:
+    """What an editor may join to a clip: nothing, zeros, or the tone of another room."""
+    length = int(random.uniform(0.05, 0.5) * SAMPLE_RATE)
+    kind = random.choice(["nothing", "zeros", "tone"], p=[0.5, 0.1, 0.4])
+    if kind != "tone":
+        return np.zeros(length if kind == "zeros" else 0, np.float32)
+    steady = np.full(length, _root_mean_square(audio))
+    return add_noise(steady, random, random.uniform(20, 65), white=random.random() < 0.4) - steady
 
 
 def _any_stretch(recordings: Sequence[Samples], length: int, random: np.random.Generator) -> Samples:

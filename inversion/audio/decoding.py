@@ -13,7 +13,6 @@ from jaxtyping import Bool
 from numpy.typing import ArrayLike
 
 from inversion.audio.clipping import ClipMeter
-from inversion.audio.containers import AUDIO_SUFFIXES as AUDIO_SUFFIXES
 from inversion.audio.media import BLOCK, MediaFile, Piece
 from inversion.audio.resampling import Resampler, Samples
 from inversion.audio.talkers import NOT_SPEECH, SPEECH, SpectrumLog, Talkers, find_talkers

@@ -54,6 +54,7 @@ app.command()(pitch.train_pitch)
 def main(arguments: Sequence[str] | None = None) -> None:
     """Run one command, and exit with its status."""
     escape_unprintable()
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # idle BLAS threads spin on the cores that JAX needs
     gc.set_threshold(200_000)  # the collector would otherwise walk JAX's modules again and again while they load
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # a scheduler's stop is handled like Ctrl-C
     try:

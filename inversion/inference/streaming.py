@@ -63,7 +63,7 @@ class Stream:
     ...     frames = stream.push(block)
     >>> frames = stream.finish()
 
-    Work is done a frame at a time, whatever the size of the blocks, so the output cannot depend on it.
+    Work is done at fixed frames, whatever the size of the blocks, so the output cannot depend on it.
     """
 
     def __init__(self, model: Model | None = None, rate: float = SAMPLE_RATE, lag: int | None = None) -> None:
@@ -83,6 +83,8 @@ class Stream:
         self._past = past_steps * self._stride + half_window
         self._ahead = future_steps * self._stride + half_window
         framing = spectral.WINDOW / 2 / SAMPLE_RATE + (self._resampler.delay if self._resampler else 0)
+        if self._stride == 1 and lag is None and framing + (self._ahead + 1) / FRAME_RATE <= _LATENCY_BUDGET:
+            self._stride = 2  # half the work; the frame that waits gives the smoother its look-ahead instead
         unsmoothed = framing + (self._ahead + self._stride - 1) / FRAME_RATE
         self._lag = max(0, int((_LATENCY_BUDGET - unsmoothed) * FRAME_RATE)) if lag is None else lag
         # Seconds from a frame's centre to the last sample that it waits for.

@@ -6,11 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from inversion.core.channels import TV_NAMES, Channel, merge_channels
+from inversion.core.channels import SENSOR_NAMES, TV_NAMES, Channel, merge_channels
 from inversion.core.errors import InversionError
 from inversion.core.progress import Progress
 from inversion.core.settings import Settings
-from inversion.corpora.sensors import sensor_of
 from inversion.features.front_ends import Pretrained, make_front_end
 from inversion.features.windows import gather_windows, window_offsets
 from inversion.inference.model import Model
@@ -101,14 +100,17 @@ def fit_model(
 
 def _model_channels(job: TrainingJob) -> tuple[tuple[Channel, ...], tuple[Channel, ...]]:
     """The corpora's channels and then the parent's. Beside tract variables, a model mouth's sensors are extras."""
-    parents = job.parent.with_all_channels().channels if job.parent else ()
-    every = merge_channels(job.channels + parents)
+    every = job.channels
+    if job.parent:
+        replaced = {_model_sensor(channel.name) for channel in job.channels}
+        kept_sensors = tuple(channel for channel in job.parent.extra_channels if channel.name not in replaced)
+        every = merge_channels(job.channels + job.parent.channels + kept_sensors)
     measured = _measured_names(job)
     if job.parent and "measured" in job.parent.provenance["origins"]:
         measured.update(job.parent.names)
     if not any(channel.name in TV_NAMES for channel in every):
         return every, ()
-    extras = tuple(channel for channel in every if sensor_of(channel) and channel.name not in measured)
+    extras = tuple(channel for channel in every if channel.name in SENSOR_NAMES and channel.name not in measured)
     return tuple(channel for channel in every if channel not in extras), extras
 
 
