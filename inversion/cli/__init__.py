@@ -1,6 +1,7 @@
 """The `inversion` command. Commands import the library inside their bodies, so that `--help` is instant."""
 
 import gc
+import os
 import signal
 import sys
 from collections.abc import Sequence
