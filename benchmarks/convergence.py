@@ -1,4 +1,4 @@
-"""Seconds to reach one validation error on the default corpus, compilation included, with the same net and split."""
+"""Seconds to reach one validation error on the 420 words by one speaker, with the same net and split."""
 
 import tempfile
 import time
@@ -23,22 +23,23 @@ from inversion.training.dataset import make_dataset
 from inversion.training.defaults import choose_settings
 from inversion.training.loop import fit
 from inversion.training.objective import Objective, trainable_weights
-from inversion.training.scg import scg
 
-SLACK = 1.15  # the goal is this much above the best validation error of our default run
-LIMIT = 25  # seconds, after which a peer is said not to get there
-SCHEDULES = list(product((400, 800), (6e-3, 1.2e-2)))  # steps and peak rate; each Adam counts its fastest
+SLACK = 1.15  # the goal is this much above the best validation error of plain SCG
+LIMIT = 12  # seconds, after which a peer is said not to get there
+REPEATS = 3  # of each compiled run, with other subsets or batches; the median counts
+SCHEDULES = list(product((250, 400, 800), (6e-3, 1.2e-2)))  # steps and peak rate; each Adam counts its fastest
 
 
 def prepare(folder, settings):
     inversion.synthesize_corpus(path := Path(folder, "words.h5"))
     with inversion.Corpus(path) as corpus:
         names, front_end = [channel.name for channel in corpus.channels], Cepstra(settings.front_end)
+        names = names[:8]  # the tract variables
         parts = [
             data.load_shards([data.Example(corpus, e) for e in entries], settings, names, 0, "", lambda *_: None)
             for entries in split_corpora([corpus], inversion.SplitRule())[0][:2]
         ]
-    scaling = standardising.fit_scaling(standardising.target_sums(parts[0], [""]), corpus.channels)
+    scaling = standardising.fit_scaling(standardising.target_sums(parts[0], [""]), corpus.channels[:8])
     for shard in parts[0] + parts[1]:
         standardising.standardise_targets(shard, scaling)
     return parts, standardising.feature_moments(parts[0], front_end)
@@ -49,37 +50,21 @@ def start_at(settings, moments):
     return Objective(mapper, settings), trainable_weights(mapper)
 
 
-def ours(parts, moments, **given):
-    """(seconds, validation error) after each round."""
-    settings, start, times = choose_settings(given, 3), time.perf_counter(), []
+def ours(parts, moments, runs=1, **given):
+    """For each run, (seconds, validation error) after each round. Only the first run traces and compiles."""
+    settings, times = choose_settings(given, 3), [time.perf_counter()]
     objective, initial = start_at(settings, moments)
-    datasets = [make_dataset(part, 1, (0, 0)) for part in parts]
-    _, history = fit(
-        objective,
-        [initial],
-        *datasets,
-        Checkpoint(),
-        lambda _: None,
-        lambda *_: times.append(time.perf_counter() - start),
-    )
-    return [(seconds, row["validation"]) for seconds, row in zip(times, history)]
+    datasets = [make_dataset(part, 1, objective.mapper(initial).network.context) for part in parts]
 
+    def note_time(*_):
+        times.append(time.perf_counter())
 
-def curvatures(parts, moments, settings, iterations=50):
-    objective, initial = start_at(settings, moments)
-    dataset = make_dataset(parts[0], 1, (0, 0))
-    for kind in ("finite", "exact"):
-
-        @jax.jit
-        def run(weights, dataset, steps, kind=kind):
-            solver = scg(lambda at: objective.loss_and_gradient(at, dataset), kind)
-            start = weights, solver.init(weights)
-            return jax.lax.fori_loop(0, steps, lambda _, carry: solver.step(*carry), start)[1].value
-
-        run(initial, dataset, 0).block_until_ready()
-        start = time.perf_counter()
-        loss = float(run(initial, dataset, iterations))
-        print(f"| {iterations} SCG steps, {kind} curvature | {time.perf_counter() - start:.1f} s | loss {loss:.4f} |")
+    _, history = fit(objective, [initial] * runs, *datasets, Checkpoint(), lambda _: None, note_time)
+    curves, clock = [], iter(times)
+    for run in range(runs):
+        start = next(clock)  # progress is also reported as a run ends
+        curves.append([(next(clock) - start, row["validation"]) for row in history if row["member"] == run])
+    return curves
 
 
 def stacked(shards, moments, settings):
@@ -118,7 +103,7 @@ def with_torch(kind, arrays, decay=0, steps=1, rate=0):
         if kind == "lbfgs":
             lbfgs.step(full_batch)
         else:
-            for rows in torch.randint(len(x), (steps // 20, 512)):
+            for rows in torch.randint(len(x), (max(steps // 20, 1), 512)):
                 adam.zero_grad()
                 mse(net(x[rows]), y[rows]).backward()
                 adam.step()
@@ -154,36 +139,55 @@ def seconds_to(goal, curve):
     return next((seconds for seconds, error in curve if error <= goal), np.inf)
 
 
+def median_seconds(goal, curves):
+    return np.median([seconds_to(goal, curve) for curve in curves])
+
+
+def report(name, seconds):
+    print(f"| {name} | {seconds:.2f} s |", flush=True)
+
+
+def time_scg(parts, moments, network):
+    """Returns the goal, and the seconds that compiled SCG takes to get there."""
+    # How far SCG is asked to go does not change its path.
+    cold, *compiled = ours(parts, moments, 1 + REPEATS, network=network, steps=150)
+    (plain,) = ours(parts, moments, network=network, optimizer="plain-scg")
+    goal = SLACK * min(error for _, error in plain)
+    print(f"| `{network}` to a validation error of {goal:.4f} | Time |")
+    report("Plain SCG, with compilation", seconds_to(goal, plain))
+    report("SCG, with compilation", seconds_to(goal, cold))
+    report("SCG, compiled", median_seconds(goal, compiled))
+    return goal, median_seconds(goal, compiled)
+
+
 def main():
     warnings.simplefilter("ignore")
+    jax.config.update("jax_enable_compilation_cache", False)
     settings = choose_settings({}, 3)
     with tempfile.TemporaryDirectory() as folder:
         parts, moments = prepare(folder, settings)
-    curves = {"ours, SCG": ours(parts, moments)}
-    goal = SLACK * min(error for _, error in curves["ours, SCG"])
+    time_scg(parts, moments, "ar")
+    goal, own_seconds = time_scg(parts, moments, "ff")
 
-    def our_adam(steps, rate):
-        return ours(parts, moments, optimizer="adam", steps=steps, learning_rate=rate)
-
-    def fastest(run):
-        return min((run(*schedule) for schedule in SCHEDULES), key=lambda curve: seconds_to(goal, curve))
-
-    curves["ours, Adam"] = fastest(our_adam)
     arrays = [stacked(part, moments, settings) for part in parts]
-    curves["PyTorch, Adam"] = fastest(lambda *schedule: timed(with_torch("adam", arrays, 0, *schedule), goal))
-    curves["PyTorch, L-BFGS"] = timed(with_torch("lbfgs", arrays, settings.training.weight_decay), goal)
-    curves["scikit-learn"] = timed(with_sklearn(arrays), goal)
-    curvatures(parts, moments, settings)
+    peer_seconds = {
+        schedule: median_seconds(goal, [timed(with_torch("adam", arrays, 0, *schedule), goal) for _ in range(REPEATS)])
+        for schedule in SCHEDULES
+    }
+    steps, rate = min(peer_seconds, key=peer_seconds.get)
+    report(f"PyTorch, Adam, {steps} steps at {rate}", peer_seconds[steps, rate])
+    cold, *compiled = ours(parts, moments, 1 + REPEATS, optimizer="adam", steps=400, learning_rate=1.2e-2)
+    report("Our Adam, with compilation", seconds_to(goal, cold))
+    report("Our Adam, compiled", median_seconds(goal, compiled))
+    report(
+        "PyTorch, L-BFGS", seconds_to(goal, timed(with_torch("lbfgs", arrays, settings.training.weight_decay), goal))
+    )
+    report("scikit-learn", seconds_to(goal, timed(with_sklearn(arrays), goal)))
     with tempfile.TemporaryDirectory() as folder:
+        jax.config.update("jax_enable_compilation_cache", True)
         jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
         compilation_cache.set_cache_dir(folder)
         compilation_cache.reset_cache()
-        fastest(our_adam)
-        curves["ours, Adam, compiled by an earlier run"] = fastest(our_adam)
-    for name, curve in curves.items():
-        print(
-            f"| Best so far, {name} |",
-            *(f"{t} s: {min([e for s, e in curve if s <= t], default=1):.4f} |" for t in (5, 10, 20, 40)),
-        )
-        reached = f"{seconds_to(goal, curve):.2f} s"
-        print(f"| To a validation error of {goal:.4f}: {name} | {reached} | best {min(e for _, e in curve):.4f} |")
+        curves = [ours(parts, moments, steps=150)[0] for _ in range(1 + REPEATS)]
+        report("SCG, traced again and loaded from the disk's cache", median_seconds(goal, curves[1:]))
+    print(f"Compiled SCG takes {own_seconds / peer_seconds[steps, rate]:.2f} of the time of PyTorch's Adam")

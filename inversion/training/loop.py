@@ -38,7 +38,7 @@ def fit(
     """Train a member from each of `starts`, carrying on from `checkpoint`; each keeps weights that validate well."""
     training = objective.settings.training
     optimiser = OPTIMISERS[training.optimizer](objective)
-    init, advance, validate = jax.jit(optimiser.init), jax.jit(optimiser.advance), jax.jit(objective.loss)
+    advance, validate = jax.jit(optimiser.advance), jax.jit(objective.loss)
     train = optimiser.arrange(train)
     round_steps, patience, slack = optimiser.pace(train)
     saved = time.monotonic()
@@ -48,7 +48,7 @@ def fit(
             stage += f" {member + 1} of {len(starts)}" if len(starts) > 1 else ""
             seed = np.random.SeedSequence([training.seed, member]).generate_state(1)[0]
             best, weights = starts[member], devices.replicate(starts[member])
-            state = init(weights, train)
+            state = optimiser.init(weights, train)
             if checkpoint.current:
                 best, weights, state = _shaped_like((best, weights, state), checkpoint.current)
                 weights, state = devices.replicate((weights, state))

@@ -42,7 +42,7 @@ class Pace(NamedTuple):
 
 
 class Optimiser(ABC):
-    """`init` and `advance` are traced and compiled."""
+    """`advance` is traced and compiled."""
 
     def __init__(self, objective: Objective) -> None:
         self.objective, self.training = objective, objective.settings.training
@@ -100,7 +100,7 @@ class FullBatchScg(Optimiser):
         return scg(penalised)
 
     def init(self, weights: Weights, data: Dataset) -> Any:
-        return self._solver(weights, data).init(ravel_pytree(weights)[0])
+        return jax.jit(lambda at, data: self._solver(at, data).init(ravel_pytree(at)[0]))(weights, data)
 
     def advance(self, weights: Weights, state: Any, data: Dataset, first: int, last: int, seed: int) -> Advance:
         solver = self._solver(weights, data)
@@ -132,7 +132,7 @@ class MinibatchAdam(Optimiser):
         return Pace(int(np.clip(self.training.steps // 20, 1, 2000)), math.inf, _SLACK)  # a schedule runs to its end
 
     def init(self, weights: Weights, data: Dataset) -> Any:
-        return weights, self.transformation.init(weights)
+        return jax.jit(lambda start: (start, self.transformation.init(start)))(weights)
 
     def advance(self, weights: Weights, state: Any, data: Dataset, first: int, last: int, seed: int) -> Advance:
         def step(number: jax.Array, carry: tuple[Weights, Any, jax.Array]) -> tuple[Weights, Any, jax.Array]:

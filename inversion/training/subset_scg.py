@@ -9,19 +9,20 @@ from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax.flatten_util import ravel_pytree
 from jax.sharding import PartitionSpec
 from jaxtyping import Float
 
 from inversion.networks.mapper import Mapper
-from inversion.training import scg, whitening
+from inversion.training import devices, scg, whitening
 from inversion.training.dataset import Dataset
 from inversion.training.objective import Objective, Weights, on_each_device, sum_over_devices
 from inversion.training.whitening import Factors
 
 _CHUNKS = (2, 16)  # in the first subsets, and in the largest
 _STEPS_PER_CHUNK = 250  # subsets grow, since the gradient fades and its noise does not
-_RENEWAL_STEPS = (4, 50)  # between measurements of the factors: at first, and once the weights change slowly
+_RENEWAL_STEPS = (6, 50)  # between measurements of the factors: at first, and once the weights change slowly
 _FACTOR_MEMORY = 0.6
 _CURVATURE_MEMORY = 0.9
 # The best step for a subset overshoots the best step for all the data, and more so as the subset's noise comes to
@@ -55,9 +56,10 @@ class _Sample(NamedTuple):
 
 def initial_state(objective: Objective, weights: Weights) -> SubsetState:
     """The first step measures the factors, and goes down the whitened gradient."""
-    vector, zero = ravel_pytree(weights)[0], jnp.zeros(())
-    factors, still = whitening.zero_factors(objective.mapper(weights), weights), jnp.zeros_like(vector)
-    return SubsetState(vector, still, still, zero, zero, factors, factors, jnp.zeros((), jnp.int32))
+    vector = np.concatenate([np.ravel(np.asarray(array)) for array in jax.tree.leaves(weights)])
+    factors = whitening.zero_factors(objective.mapper(weights), weights)
+    still, zero = np.zeros_like(vector), np.float32(0)
+    return SubsetState._make(devices.replicate((vector, still, still, zero, zero, factors, factors, np.int32(0))))
 
 
 def take_steps(

@@ -7,28 +7,31 @@ nothing. Any other array of weights is only scaled, by the mean square of its gr
 
 from collections.abc import Callable
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from flax import nnx
 from jaxtyping import Float
 
+from inversion.features.windows import Array
 from inversion.networks.layers import Dense
 from inversion.networks.mapper import Mapper
 from inversion.training.objective import Weights
 
 _WIDEST = 1024  # a wider side of a layer would take longer to invert than it saves, so only its diagonal is kept
+_INVERSE_ACCURACY = 0.8  # the factors themselves are rougher than this
 _TINY = 1e-12
 
-_Moments = Float[jax.Array, "width width"] | Float[jax.Array, " width"]
+_Moments = Float[jax.Array, "width *width_unless_diagonal"]
 
 
 class Factors(NamedTuple):
     """Of the curvature, or of its inverse."""
 
     layers: dict[str, tuple[_Moments, _Moments]]  # for the inputs with a 1 for the bias, and for the outputs
-    arrays: dict[str, Float[jax.Array, ""]]  # one number for each array of weights
+    arrays: dict[str, Float[Array, ""]]  # one number for each other array of weights
 
 
 def dense_layers(mapper: Mapper) -> dict[str, Dense]:
@@ -39,12 +42,13 @@ def dense_layers(mapper: Mapper) -> dict[str, Dense]:
 def zero_factors(mapper: Mapper, weights: Weights) -> Factors:
     """With the shapes that this mapper needs."""
 
-    def zeros(width: int) -> _Moments:
-        return jnp.zeros((width, width) if width <= _WIDEST else width)
+    def zeros(width: int) -> Any:
+        return np.zeros((width, width) if width <= _WIDEST else width, np.float32)
 
     shapes = {name: layer.weight.shape for name, layer in dense_layers(mapper).items()}
     layers = {name: (zeros(inputs + 1), zeros(outputs)) for name, (inputs, outputs) in shapes.items()}
-    return Factors(layers, {name: jnp.zeros(()) for name in weights})
+    others = [name for name in weights if name.rpartition(".")[0] not in layers]
+    return Factors(layers, dict.fromkeys(others, np.zeros((), np.float32)))
 
 
 def measure_factors(
@@ -55,21 +59,36 @@ def measure_factors(
     over_devices: Callable,
 ) -> Factors:
     """In the units of the Hessian of a mean squared error."""
+    called = set()
+
+    def observe(name: str, slots: tuple[_Moments, _Moments], inputs: jax.Array, outputs: jax.Array) -> jax.Array:
+        called.add(name)
+        return _observed(slots, inputs, outputs)
 
     def observed_loss(weights: Weights, slots: dict[str, tuple[_Moments, _Moments]]) -> jax.Array:
         mapper = build(weights)
         for name, layer in dense_layers(mapper).items():
-            layer.observer = partial(_observed, slots[name])
+            layer.observer = partial(observe, name, slots[name])
         return summed_loss(mapper)
 
     slots = jax.tree.map(jnp.zeros_like, like.layers)
-    loss, (gradient, sums) = over_devices(jax.value_and_grad(observed_loss, (0, 1))(weights, slots))
+    loss, (gradient, sums) = jax.value_and_grad(observed_loss, (0, 1))(weights, slots)
+    unobserved = [*like.arrays, *(f"{name}.weight" for name in sums if name not in called)]
+    loss, gradient, sums = over_devices((loss, {name: gradient[name] for name in unobserved}, sums))
     unit = 2 * loss + _TINY  # errors grow with the residuals, and the curvature does not
+    mean_squares = {name: jnp.mean(array**2) / unit for name, array in gradient.items()}
     layers = {}
     for name, (inputs, errors) in sums.items():
-        frames = inputs.ravel()[-1]  # the sum of the bias's ones
-        layers[name] = inputs / jnp.maximum(frames, 1), errors / unit
-    return Factors(layers, {name: jnp.mean(array**2) / unit for name, array in gradient.items()})
+        if name in called:
+            frames = inputs.ravel()[-1]  # the sum of the bias's ones
+            layers[name] = inputs / jnp.maximum(frames, 1), errors / unit
+        else:  # the network uses this layer's weights directly
+            layers[name] = _identity(inputs), mean_squares[f"{name}.weight"] * _identity(errors)
+    return Factors(layers, {name: mean_squares[name] for name in like.arrays})
+
+
+def _identity(like: _Moments) -> _Moments:
+    return jnp.eye(len(like)) if like.ndim == 2 else jnp.ones_like(like)
 
 
 @jax.custom_vjp
@@ -97,11 +116,8 @@ def invert_factors(factors: Factors, stiffness: dict[str, float]) -> Factors:
     curvatures = {name: mean_square + stiffness[name] + _TINY for name, mean_square in factors.arrays.items()}
     layers = {}
     for name, (inputs, errors) in factors.layers.items():
-        input_mean, error_mean = _mean_eigenvalue(inputs), _mean_eigenvalue(errors)
-        seen = input_mean > 0  # a network may use a layer's weights without calling it
-        input_damping = jnp.where(seen, input_mean, 1)
-        decay_damping = stiffness[f"{name}.weight"] / input_damping + _TINY
-        error_damping = jnp.where(seen, error_mean + decay_damping, curvatures[f"{name}.weight"])
+        input_damping = _mean_eigenvalue(inputs) + _TINY
+        error_damping = _mean_eigenvalue(errors) + stiffness[f"{name}.weight"] / input_damping + _TINY
         layers[name] = _damped_inverse(inputs, input_damping), _damped_inverse(errors, error_damping)
     # A layer's two dampings make its typical curvature four times as large, so the other arrays follow suit.
     return Factors(layers, {name: 1 / (4 * curvature) for name, curvature in curvatures.items()})
@@ -112,17 +128,25 @@ def _mean_eigenvalue(moments: _Moments) -> jax.Array:
 
 
 def _damped_inverse(moments: _Moments, damping: jax.Array) -> _Moments:
+    """By the scaled Newton iteration of Pan and Schreiber (1991). LAPACK's threads would fight with XLA's."""
     if moments.ndim == 1:
         return 1 / (moments + damping)
-    identity = jnp.eye(len(moments))
-    root = jax.lax.linalg.cholesky(moments + damping * identity, symmetrize_input=False)
-    inverse_root = jax.lax.linalg.triangular_solve(root, identity, left_side=True, lower=True)
-    return inverse_root.T @ inverse_root
+    identity = np.eye(len(moments), dtype=np.float32)
+    ceiling = (len(moments) + 1) * damping  # on the eigenvalues, since the damping is at least their mean
+    scaled = (moments + damping * identity) / ceiling
+    floors = [1 / (len(moments) + 1)]  # on the eigenvalues of `scaled` times its inverse so far
+    while floors[-1] < _INVERSE_ACCURACY:
+        floors.append(4 * floors[-1] / (1 + floors[-1]) ** 2)
+
+    def refine(inverse: jax.Array, floor: jax.Array) -> tuple[jax.Array, None]:
+        return 4 / (1 + floor) * (inverse - inverse @ scaled @ inverse / (1 + floor)), None
+
+    return jax.lax.scan(refine, identity, np.array(floors[:-1], np.float32))[0] / ceiling
 
 
 def whiten(inverse: Factors, gradient: Weights) -> Weights:
     """The gradient times the inverse of the curvature."""
-    whitened = {name: inverse.arrays[name] * array for name, array in gradient.items()}
+    whitened = {name: scale * gradient[name] for name, scale in inverse.arrays.items()}
     for name, (inputs, errors) in inverse.layers.items():
         joined = jnp.vstack([gradient[f"{name}.weight"], gradient[f"{name}.bias"]])
         joined = inputs @ joined if inputs.ndim == 2 else inputs[:, None] * joined
