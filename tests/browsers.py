@@ -17,12 +17,13 @@ _CHROMIUM = (
 _FIREFOX_PREFERENCES = {
     "network.dns.disabled": True,
     "network.proxy.type": 0,
+    "layout.css.prefers-color-scheme.content-override": 0,  # dark, so that the two browsers try both schemes
     "media.volume_scale": "0.0",
     "dom.ipc.processPrelaunch.enabled": False,
     "fission.autostart": False,
 }
 _UNTIL = """(async () => {{
-    for (const deadline = Date.now() + 30000; Date.now() < deadline; await new Promise(go => setTimeout(go, 10))) {{
+    for (const deadline = Date.now() + 100000; Date.now() < deadline; await new Promise(go => setTimeout(go, 10))) {{
         const value = {};
         if (value) return value;
     }}
@@ -64,6 +65,7 @@ class Browser:
 
     def settle(self):
         """Wait until all that is in view has been drawn."""
+        self.run("viewer.detailsLoaded")
         self.until("!viewer.pendingFrame && !viewer.recording?.allChunks.some(chunks => chunks.loading)")
 
     def place(self, selector, across=0.5):

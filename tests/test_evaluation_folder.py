@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 from matplotlib.text import Text
 from stranger_samples import write_strangers
+from viewer_samples import carried
 
 import inversion
 from inversion.reporting.plotting import chart
@@ -57,4 +58,9 @@ def test_evaluate_on_new_mouths(cli, small_run, small_corpus, tmp_path_factory, 
         assert said in printed
     assert re.search(r"LP \(mm\) +[\d.]+ +[\d.]+ +undefined +undefined", printed) and "nan" not in printed.split()
     assert {"undefined", "$s1^$"} <= {text.get_text() for text in chart([tmp_path]).findobj(Text)}
+    page = (tmp_path / "report.html").read_text("utf-8")
+    assert "people&#x27;s voices" in page and "Pearson" in page and '<tfoot><tr><th scope="row">mean' in page
+    header = json.loads(carried(page)["0/header"])
+    assert header["channels"][0]["offset"] == pytest.approx(20, abs=3) and "Offset removed" in header["notes"][1]
+    assert sum(path.endswith("header") for path in carried(page)) == 9
     assert "already exists" in cli("evaluate", small_run, "--out", tmp_path)[1]

@@ -133,6 +133,12 @@ def test_a_report_says_what_it_holds(browser, tmp_path):
     shown = browser.run("document.body.innerText")
     assert "fused with measurements of LA" in shown and "not measurements" not in shown
     assert "1.6 s of audio" in shown and "tongue tip constriction degree" in shown and shown.count(AWKWARD) == 3
+    is_dark = isinstance(browser, browsers.Firefox)
+    paper, ink = browser.run(
+        "['backgroundColor', 'color'].map(key => getComputedStyle(document.body)[key].match(/\\d+/)[0])"
+    )
+    spectrogram = browser.run("$('.sound canvas').getContext('2d').getImageData(300, 30, 1, 1).data[0]")
+    assert [int(paper) < 50, int(ink) > 200, spectrogram > 200] == [is_dark] * 3
     browser.press("n")
     assert (
         browser.until(

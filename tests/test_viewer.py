@@ -1,11 +1,12 @@
 """What `inversion view` reads, serves and writes."""
 
-import base64
 import csv
 import json
-import re
 import shutil
-import zlib
+import signal
+import subprocess
+import sys
+import urllib.request
 from contextlib import closing
 from dataclasses import asdict, replace
 from http.client import HTTPConnection
@@ -15,11 +16,12 @@ import numpy as np
 import pytest
 import soundfile
 from reporting_samples import AWKWARD, sample_scene
-from viewer_samples import long_scene, redescribe, serving, tone, write_labels, write_result
+from viewer_samples import carried, long_scene, redescribe, serving, tone, write_labels, write_result
 
 from inversion.core.channels import Channel
 from inversion.core.errors import InversionError
 from inversion.core.tracks import Tracks
+from inversion.corpora.sensors import midsagittal_channels
 from inversion.reporting.phones import PhoneTable
 from inversion.reporting.report import inversion_report
 from inversion.workflows.viewed_folder import ViewedFolder
@@ -37,11 +39,6 @@ def values_of(recording, name, chunk=0, key="value"):
 
 def samples_of(content):
     return np.cumsum(np.frombuffer(content, "<i2"), dtype=np.int16) / 32767
-
-
-def carried(page):
-    found = re.findall(r'id="data/([^"]+)">([^<]*)<', page)
-    return {path: zlib.decompress(base64.b64decode(packed)) for path, packed in found}
 
 
 def get(server, path, secret=None, **headers):
@@ -77,6 +74,20 @@ def test_what_invert_writes_opens(cli, tmp_path, monkeypatch):
     table = np.genfromtxt(tmp_path / "deep/out/anna/a.csv", delimiter=",", names=True)
     np.testing.assert_allclose(values_of(recording, "TTCD"), table["TTCD"], atol=1e-5)
     assert header_of(recording)["sounds"] == ["recording"] and json.loads(recording.resource("mouth"))["parts"]
+
+
+def test_the_mouth_does_not_jump_between_chunks(tmp_path):
+    scene = sample_scene(midsagittal_channels(["UL", "LL"]), 25)
+    scene.estimate.smoothed[1200:] += 20
+    recording = ViewedFolder(write_result(tmp_path, "a", scene)).open(0)
+    first, second = (json.loads(recording.resource("mouth", chunk))["parts"][0]["changes"] for chunk in (0, 1))
+    assert np.sum(first, axis=1) == pytest.approx(np.array(second)[:, 0], abs=2)
+
+
+def test_a_users_own_table_is_not_taken_for_the_estimate(tmp_path):
+    folder = write_result(tmp_path, "a", formats=["hdf5"])
+    (folder / "a.csv").write_text("time_s,LA\n0,1234.5\n0.01,1234.5\n")
+    np.testing.assert_array_equal(values_of(ViewedFolder(folder).open(0), "LA"), sample_scene().estimate["LA"])
 
 
 def test_a_table_saved_again_by_a_spreadsheet(tmp_path):
@@ -122,8 +133,12 @@ def test_a_copy_of_the_recording_is_no_resynthesis(tmp_path):
 
 def test_a_talkers_own_channel_is_played(tmp_path):
     folder = write_result(tmp_path, "a", channel=2)
-    soundfile.write(tmp_path / "audio/a.wav", np.c_[tone(2, 300), tone(2, 700)], 16000)
-    np.testing.assert_allclose(samples_of(ViewedFolder(folder).open(0).resource("sound0")), tone(2, 700), atol=1e-4)
+    soundfile.write(tmp_path / "audio/a.wav", np.c_[tone(6, 100), tone(6, 200)], 48000)
+    played = samples_of(ViewedFolder(folder).open(0).resource("sound0"))
+    np.testing.assert_allclose(played[200:-200], tone(2, 600)[200:-200], atol=2e-4)
+    redescribe(folder / "a.json", channel=3)
+    with pytest.raises(InversionError, match="has no channel 3"):
+        ViewedFolder(folder).open(0).resource("sound0")
 
 
 def test_room_tone_stays_quiet():
@@ -218,6 +233,18 @@ def test_a_damaged_result_is_named_and_the_rest_open(tmp_path, changes):
         status, said = get(server, "0/header")
         assert status == 422 and str(folder / "a").encode() in said
         assert [get(server, path)[0] for path in ("1/header", "details", "words/0")] == [200] * 3
+
+
+def test_the_command_serves_until_it_is_stopped(tmp_path):
+    command = [sys.executable, "-m", "inversion", "view", write_result(tmp_path, "a", long_scene(150))]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as server:
+        try:
+            address = server.stdout.readline().split()[-1]
+            with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(f"{address}0/sound0/0") as answer:
+                assert len(answer.read()) == 320_000
+        finally:
+            server.send_signal(signal.SIGTERM)  # with the rest of the sound still to be decoded
+        assert server.communicate()[1] == "" and server.returncode == 0
 
 
 def test_view_names_what_is_wrong(cli, tmp_path):

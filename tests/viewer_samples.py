@@ -1,7 +1,10 @@
 """Folders of results with known values, and a server for them."""
 
+import base64
 import json
+import re
 import threading
+import zlib
 from contextlib import contextmanager
 from dataclasses import asdict, replace
 
@@ -71,3 +74,9 @@ def serving(folder, **options):
             yield server
         finally:
             server.shutdown()
+
+
+def carried(page):
+    """The resources in an offline page, by their paths."""
+    found = re.findall(r'id="data/([^"]+)">([^<]*)<', page)
+    return {path: zlib.decompress(base64.b64decode(packed)) for path, packed in found}

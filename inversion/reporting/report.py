@@ -12,7 +12,7 @@ from inversion.core.utterance import ORIGIN_DESCRIPTIONS
 from inversion.reporting.origins import with_truths_origin
 from inversion.reporting.scene import Scene
 from inversion.reporting.selection import select_channels
-from inversion.reporting.tables import Table, number
+from inversion.reporting.tables import Table, counted, number
 from inversion.reporting.viewer.frames import SPEECH_COLUMN, array_columns, named_columns
 from inversion.reporting.viewer.glossary import SCORE_TERMS, UNIT_TERMS, meaning_of
 from inversion.reporting.viewer.offline import Cargo, pack_recordings
@@ -26,7 +26,7 @@ from inversion.reporting.viewer.page import (
     viewer_html,
 )
 from inversion.reporting.viewer.recordings import PITCH_COLUMN, TRUTH_SUFFIX, ViewedRecording, fusion_note
-from inversion.reporting.viewer.sounds import ChunkedSound
+from inversion.reporting.viewer.sounds import Blocks, ChunkedSound
 
 if TYPE_CHECKING:
     from inversion.scoring.evaluation import Evaluation
@@ -56,8 +56,8 @@ def evaluation_report(
     network, features = settings.architecture.network, settings.front_end.features
     summary = f"Network {network} on {features} features, scored against {evaluation.targets}."
     main, *details = score_tables(evaluation, metrics)
-    units = {channel.unit for channel in evaluation.channels}
-    terms = {channel.name: meaning for channel in evaluation.channels if (meaning := meaning_of(channel))}
+    units = {channel.unit for channel in evaluation.model.channels}
+    terms = {channel.name: meaning for channel in evaluation.model.channels if (meaning := meaning_of(channel))}
     terms |= {unit: meaning for unit, meaning in UNIT_TERMS.items() if unit in units}
     sections = [
         notice_html(cargo.audio_notice(evaluation.targets == ORIGIN_DESCRIPTIONS["synthetic"])),
@@ -95,13 +95,17 @@ def inversion_report(
 
     table = Table("Recordings", ("recording", "seconds", "speech", "warnings"), rows)
     held = [row for row, name in enumerate(facts) if name in by_name]
-    return estimates_page(pack_recordings(table, held, open_row, audio), len(rows), failures)
+    return estimates_page(pack_recordings(table, held, open_row, audio), table, failures)
 
 
-def estimates_page(cargo: Cargo, recordings: int, failures: Sequence[str] = ()) -> str:
-    """The offline page of a folder of results, of which it may hold only some."""
-    limits = [f"{note} The command “inversion view” opens the whole folder." for note in cargo.limit_notes(recordings)]
-    sections = [notice_html(cargo.audio_notice()), list_html(limits), viewer_html()]
+def estimates_page(cargo: Cargo, table: Table, failures: Sequence[str] = ()) -> str:
+    """The offline page of a folder of results, of which it may hold only some. The table ends in their warnings."""
+    notes = [
+        f"{note} The command “inversion view” opens the whole folder." for note in cargo.limit_notes(len(table.rows))
+    ]
+    if warned := sum(bool(row[-1]) for row in table.rows):
+        notes.append(f"The table has warnings for {counted(warned, 'recording')}.")
+    sections = [notice_html(cargo.audio_notice()), list_html(notes), viewer_html()]
     if failures := [*failures, *cargo.failures]:
         sections += [f"<h2>Errors: {len(failures)}</h2>", list_html(failures[:_MOST_FAILURES])]
     return page_html(ESTIMATES_TITLE, sections, cargo.resources)
@@ -122,20 +126,23 @@ def _viewed(scene: Scene, notes: Sequence[str], fused: Sequence[str] = ()) -> Vi
     if offsets:
         moves = ", ".join(f"{name} by {shift:+.1f}" for name, shift in offsets.items())
         notes = [*notes, f"Offset removed: to share the truth's origin, the estimate is moved: {moves}."]
-    sound = scene.source
-    if not isinstance(sound, Sound):
-        sound = Sound(sound, SAMPLE_RATE)
     return ViewedRecording(
         channels=estimate.channels + (extras.channels if extras else ()),
         drawn=[*(channel.name for channel in drawn), PITCH_COLUMN],
         columns=array_columns(arrays),
         read_labels=lambda: (scene.labels, ()),
-        sounds=[ChunkedSound("recording", sound, (len(estimate.speech) - 1) / FRAME_RATE)],
+        sounds=[ChunkedSound("recording", scene.title, _blocks(scene), (len(estimate.speech) - 1) / FRAME_RATE)],
         notes=[*notes, *estimate.warnings],
         fused=fused,
         truth="measured" if fused else f"truth: {scene.targets}" if scene.truth else "",
         offsets=offsets,
     )
+
+
+def _blocks(scene: Scene) -> Blocks:
+    """Not through `scene.audio`, which would keep each long recording in memory."""
+    source = scene.source
+    yield from (source if isinstance(source, Sound) else Sound(source, SAMPLE_RATE)).blocks()
 
 
 def _correlation_chart(metrics: Mapping[str, Any]) -> str:

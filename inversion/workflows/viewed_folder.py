@@ -12,7 +12,6 @@ from functools import cached_property, partial
 from pathlib import Path
 
 from inversion.audio.containers import AUDIO_SUFFIXES, has_media_signature
-from inversion.audio.decoding import Sound
 from inversion.audio.media import MAX_HOURS, MediaFile
 from inversion.core.channels import Channel
 from inversion.core.clock import FRAME_RATE
@@ -27,7 +26,7 @@ from inversion.reporting.sidecars import FORMAT_VERSION, SIDECAR, Sidecar
 from inversion.reporting.tables import Table, cell_text
 from inversion.reporting.viewer.frames import FrameColumns, edited_csv_columns, hdf5_columns, unchanged_csv_columns
 from inversion.reporting.viewer.recordings import PITCH_COLUMN, ViewedRecording, fusion_note
-from inversion.reporting.viewer.sounds import ChunkedSound
+from inversion.reporting.viewer.sounds import ChunkedSound, channel_blocks
 
 
 @dataclass(frozen=True)
@@ -42,7 +41,7 @@ class _Description:
     extras: list[Channel]
     fused: list[str]
     warnings: list[str]
-    table_bytes: int | None
+    table_bytes: int | None  # None if no CSV was written, so that one of that name is the user's own
 
     @property
     def seconds(self) -> float:
@@ -161,7 +160,7 @@ class ViewedFolder:
 
     def _columns(self, name: str, description: _Description) -> FrameColumns:
         try:
-            if table := self._own_file(f"{name}.csv"):
+            if description.table_bytes and (table := self._own_file(f"{name}.csv")):
                 if table.stat().st_size == description.table_bytes:
                     return unchanged_csv_columns(table)
                 return edited_csv_columns(table, description.frames)
@@ -195,12 +194,13 @@ class ViewedFolder:
     def _sounds(self, name: str, description: _Description, recording: Path | None) -> list[ChunkedSound]:
         sounds = []
         if recording:
-            sounds.append(ChunkedSound("recording", Sound(recording, channel=description.channel), description.seconds))
+            blocks = channel_blocks(recording, description.channel)
+            sounds.append(ChunkedSound("recording", recording, blocks, description.seconds))
         other = suffixed(self._resynthesis / name, ".wav") if self._resynthesis else self._folder / f"{name}.wav"
         if _is_recording(other) and not (recording and filecmp.cmp(recording, other, shallow=False)):
             # Results may have been written beside their audio, so on its own this file could be either.
             title = "resynthesis" if recording or self._resynthesis else other.name
-            sounds.append(ChunkedSound(title, Sound(other), description.seconds))
+            sounds.append(ChunkedSound(title, other, channel_blocks(other, 1), description.seconds))
         return sounds
 
     def _label_paths(self, name: str, description: _Description) -> Iterator[Path]:

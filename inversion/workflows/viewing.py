@@ -46,8 +46,9 @@ def write_page(results: ViewedFolder, out: Path, minutes: float = PAGE_MINUTES, 
     if not minutes > 0:
         raise InversionError("--minutes must be a number above 0")
     refuse_existing(out, overwrite)
-    cargo = pack_recordings(results.table(), range(len(results.names)), results.open, results.audio, minutes)
-    write_together({out: text_writer(estimates_page(cargo, len(results.names)))}, overwrite)
+    table = results.table()
+    cargo = pack_recordings(table, range(len(results.names)), results.open, results.audio, minutes)
+    write_together({out: text_writer(estimates_page(cargo, table))}, overwrite)
     return cargo
 
 

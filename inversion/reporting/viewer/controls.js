@@ -169,10 +169,15 @@ async function startPage() {
   matchMedia("(prefers-color-scheme: dark)").addEventListener("change", () => viewer.redrawSoon());
   await viewer.openAddress();
   if (!document.querySelector("table.scores")) byId("stage").focus({ preventScroll: true });
-  // Reading a large folder's details keeps the server busy, so the curves go first.
-  await viewer.recording?.frames.chunks.entry(viewer.recording.chunksIn(viewer.cursor, viewer.cursor)[0]).promise.catch(complain);
-  viewer.table.fill(await loadJson("details"));
+  viewer.detailsLoaded = loadDetails(viewer).catch(complain);
   return viewer;
+}
+
+// Reading a large folder's details keeps the server busy, so the curves go first.
+async function loadDetails({ recording, cursor, table }) {
+  const firstChunks = recording?.chunksIn(cursor, cursor) ?? [];
+  await Promise.allSettled(firstChunks.map((number) => recording.frames.chunks.entry(number).promise));
+  table.fill(await loadJson("details"));
 }
 
 const pageReady = startPage().catch(complain);

@@ -22,6 +22,7 @@ class Lane {
   constructor(kind, height, paint, name = "", meaning = "") {
     Object.assign(this, { height, paint });
     this.canvas = element("canvas", { ariaHidden: "true" });
+    this.context = this.canvas.getContext("2d");
     this.canvas.style.height = `${height}px`;
     this.reading = element("output", { ariaLive: "off" });
     const words = element("span", { title: meaning }, meaning.split(/[:;]/)[0]);
@@ -30,10 +31,9 @@ class Lane {
   }
 
   draw(shared) {
-    const { canvas, height } = this;
+    const { canvas, context, height } = this;
     const size = [shared.width + GUTTER, height].map((pixels) => Math.round(pixels * shared.density));
     if (canvas.width !== size[0] || canvas.height !== size[1]) [canvas.width, canvas.height] = size;
-    const context = canvas.getContext("2d");
     context.setTransform(shared.density, 0, 0, shared.density, GUTTER * shared.density, 0);
     context.clearRect(-GUTTER, 0, shared.width + GUTTER + 1, height + 1);
     Object.assign(context, { font: "12px system-ui, sans-serif", textBaseline: "middle", textAlign: "center" });
@@ -106,6 +106,7 @@ function tierLane({ name, intervals }) {
 
 // A label is narrowed a little, or else cut short, and is never made smaller.
 function writeLabel(context, text, left, room, y) {
+  if (room < LEAST_LABEL_PIXELS) return;
   const narrowest = 0.65;
   const fit = room / narrowest / context.measureText(text).width;
   const letters = [...text];
@@ -190,7 +191,7 @@ function channelLane(channel) {
     const estimatePoints = (series) => curvePoints(series, stretch, x, (value) => y(value + channel.offset));
     context.fillStyle = colours.rule;
     for (const time of boundaries) context.fillRect(x(time) - 0.25, 0, 0.5, height);
-    if (withIntervals && channel.low !== null && !stretch.isOverview) {
+    if (withIntervals && channel.low !== null) {
       const [lows, highs] = [channel.low, channel.high].map((column) => estimatePoints(stretch.column(column)));
       fillBand(context, lows, highs, colours.band);
     }

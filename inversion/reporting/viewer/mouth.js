@@ -21,7 +21,9 @@ function drawMouth(recording, time) {
     svg.replaceChildren(...mouth.parts.flatMap(() => [shape("path"), shape("text")]));
   }
   svg.setAttribute("viewBox", `0 0 ${mouth.size} ${mouth.size}`);
-  const caption = mouth.sensors ? "Estimated sensor positions." : "The estimate in a model tract, not the speaker's own.";
+  const caption = mouth.sensors
+    ? "Estimated sensor positions."
+    : "The estimate in a model tract, not the speaker's own.";
   setText(byId("mouth-caption"), caption);
   const frame = (time - number * recording.frames.seconds) * mouth.rate;
   const between = (values) => {

@@ -23,7 +23,10 @@ class Chunks {
       this.loading++;
       entry.promise = load(`${this.path}/${number}`).then(this.decode);
       entry.promise
-        .then((value) => (entry.value = value), (error) => (this.error = error))
+        .then(
+          (value) => (entry.value = value),
+          (error) => (this.error = error),
+        )
         .then(() => {
           this.loading--;
           this.onArrival();

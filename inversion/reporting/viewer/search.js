@@ -5,7 +5,11 @@ const CONTEXT_WORDS = 2;
 
 // Case, punctuation and an aligner's mark of a variant, as in "the(2)", make no difference.
 function plainWords(text) {
-  const plain = text.normalize("NFC").toLowerCase().replaceAll("’", "'").replace(/\(\d+\)/g, "");
+  const plain = text
+    .normalize("NFC")
+    .toLowerCase()
+    .replaceAll("’", "'")
+    .replace(/\(\d+\)/g, "");
   return plain.match(/[\p{L}\p{M}\p{N}*]+(?:'[\p{L}\p{M}*]+)*/gu) ?? [];
 }
 
@@ -69,7 +73,11 @@ class WordSearch {
   }
 
   item({ tier: { row, intervals }, first, last }) {
-    const said = (from, to) => intervals.slice(Math.max(from, 0), to).map(([, , text]) => text).join(" ");
+    const said = (from, to) =>
+      intervals
+        .slice(Math.max(from, 0), to)
+        .map(([, , text]) => text)
+        .join(" ");
     const span = [intervals[first][0], intervals[last][1]];
     const button = element(
       "button",

@@ -3,12 +3,16 @@
 import tempfile
 import threading
 import weakref
-from collections.abc import Iterator
+from collections.abc import Generator
+from pathlib import Path
+from typing import IO
 
 import numpy as np
 from jaxtyping import Int16
 
-from inversion.audio.decoding import Sound
+from inversion.audio.decoding import Sound, as_float, check_rate
+from inversion.audio.media import MediaFile
+from inversion.audio.resampling import Resampler, Samples
 from inversion.core.clock import SAMPLE_RATE
 from inversion.core.errors import InversionError
 
@@ -19,19 +23,33 @@ _CHECKED_SECONDS = 120  # decoded before any is given out, so that most recordin
 _LENGTH_SLACK = 0.25  # seconds; decoders differ in the padding that they keep
 _BYTES_IN_MEMORY = 1 << 24
 
+Blocks = Generator[Samples, None, None]
+
+
+def channel_blocks(path: Path, channel: int | None) -> Blocks:
+    """Like `Sound.blocks`, but for a known channel of the first track, it does not first compare all the channels."""
+    resampler = Resampler()
+    for number, piece in enumerate(MediaFile(path).pieces()):
+        if channel is None or (number == 0 and not 1 <= channel <= len(piece.samples)):
+            yield from Sound(path, channel=channel).blocks()
+            return
+        check_rate(piece.rate, str(path))
+        samples = as_float(piece.samples[min(channel, len(piece.samples)) - 1])
+        yield resampler.push(np.nan_to_num(samples, posinf=0, neginf=0), piece.rate)
+    yield resampler.finish()
+
 
 class ChunkedSound:
-    """`seconds` is the result's length: a sound of another length is refused, as it is not what was inverted."""
+    """`source` is what messages call it. `seconds` is the result's length: a sound of another was not inverted."""
 
-    def __init__(self, title: str, sound: Sound, seconds: float) -> None:
+    def __init__(self, title: str, source: object, blocks: Blocks, seconds: float) -> None:
         self.title = title
-        self._sound, self._seconds = sound, seconds
-        self._blocks: Iterator[np.ndarray] | None = None
+        self._source, self._blocks, self._seconds = source, blocks, seconds
         self._decoded = tempfile.SpooledTemporaryFile(_BYTES_IN_MEMORY)  # noqa: SIM115
-        weakref.finalize(self, self._decoded.close)
         self._samples, self._peak = 0, 1.0
         self._problem = ""
         self._lock = threading.Lock()
+        weakref.finalize(self, _close, self._lock, blocks, self._decoded)
 
     def chunk(self, number: int) -> Int16[np.ndarray, " samples"]:
         """At the level at which it was recorded, so that a quiet room stays quiet."""
@@ -56,14 +74,22 @@ class ChunkedSound:
 
     def _decode_block(self) -> bool:
         """False at the end."""
-        self._blocks = self._blocks or self._sound.blocks()
         block = next(self._blocks, None)
         if block is not None:
-            self._peak = max(self._peak, float(np.abs(block).max()))  # a file of floats may go beyond full scale
+            self._peak = max(
+                self._peak, float(np.abs(block).max(initial=0))
+            )  # a file of floats may go beyond full scale
             self._decoded.seek(self._samples * _SAMPLE_BYTES)
             self._decoded.write(np.rint(block * (32767 / self._peak)).astype(np.int16).tobytes())
             self._samples += len(block)
         excess = self._samples / SAMPLE_RATE - self._seconds
         if excess > _LENGTH_SLACK or (block is None and excess < -_LENGTH_SLACK):
-            raise InversionError(f"{self._sound}: does not last the result's {self._seconds:.2f} s, so it is not used")
+            raise InversionError(f"{self._source}: does not last the result's {self._seconds:.2f} s, so it is not used")
         return block is not None
+
+
+def _close(lock: threading.Lock, blocks: Blocks, decoded: IO[bytes]) -> None:
+    """Also at exit: a decoder that is left to the interpreter's own clearing up prints a traceback."""
+    with lock:
+        blocks.close()
+        decoded.close()

@@ -9,7 +9,10 @@ const PEAK_OVER_LEVEL_DB = 30; // of the strongest band, over the level of a lou
 const LEAST_LEVEL_DB = 30; // over one step of 16-bit audio; below it, a recording is drawn faint, as it sounds
 const SPECTROGRAM_SECONDS = 60;
 
-const HANN = Float32Array.from({ length: WINDOW_SAMPLES }, (_, n) => Math.sin((Math.PI * (n + 0.5)) / WINDOW_SAMPLES) ** 2);
+const HANN = Float32Array.from(
+  { length: WINDOW_SAMPLES },
+  (_, n) => Math.sin((Math.PI * (n + 0.5)) / WINDOW_SAMPLES) ** 2,
+);
 const COSINES = Float32Array.from({ length: FFT_SIZE / 2 }, (_, n) => Math.cos((2 * Math.PI * n) / FFT_SIZE));
 const SINES = Float32Array.from({ length: FFT_SIZE / 2 }, (_, n) => Math.sin((2 * Math.PI * n) / FFT_SIZE));
 const BIT_REVERSED = Uint8Array.from({ length: FFT_SIZE }, (_, n) =>
@@ -39,7 +42,8 @@ function transform(real, imaginary) {
 function loudLevel(samples) {
   const frame = 320;
   const powers = new Float32Array(Math.ceil(samples.length / frame) || 1);
-  for (let n = 1; n < samples.length; n++) powers[Math.floor(n / frame)] += (samples[n] - PRE_EMPHASIS * samples[n - 1]) ** 2;
+  for (let n = 1; n < samples.length; n++)
+    powers[Math.floor(n / frame)] += (samples[n] - PRE_EMPHASIS * samples[n - 1]) ** 2;
   return 10 * Math.log10(powers.sort()[Math.floor(0.95 * powers.length)] / frame);
 }
 

@@ -2,6 +2,7 @@
 
 const USUAL_PIXELS_PER_SECOND = 200; // at which most phones have room for their labels
 const LEAST_VIEW_SECONDS = 0.05;
+const MOST_FRAMES_PER_PIXEL = 3; // beyond which an interval could not be told from its curve
 const COLOURS = ["ink", "faint", "rule", "stripe", "curve", "band", "veil"];
 
 class Viewer {
@@ -14,7 +15,10 @@ class Viewer {
     this.lanes = [];
     this.chosen = new Map(); // whether to draw a channel, where the user has said
     this.table = new RecordingTable(catalogue, (row) => this.visit(row).then(() => this.bringIntoView()));
-    this.player = new Player((time) => this.follow(time), (hasEnded) => this.afterPlaying(hasEnded));
+    this.player = new Player(
+      (time) => this.follow(time),
+      (hasEnded) => this.afterPlaying(hasEnded),
+    );
   }
 
   // Opens a recording as a step that Back undoes.
@@ -95,13 +99,18 @@ class Viewer {
     byId("play-buttons").replaceChildren(...recording.sounds.map(playButton));
     byId("play-buttons").hidden = byId("sound-menus").hidden = !recording.sounds.length;
     const keys = [
-      [recording.truth ? "estimate dashed" : "estimate", recording.channels.some((channel) => channel.fused) ? "estimate, fused where marked" : "estimate"],
+      [
+        recording.truth ? "estimate dashed" : "estimate",
+        recording.channels.some((channel) => channel.fused) ? "estimate, fused where marked" : "estimate",
+      ],
       ["interval", `${Math.round(100 * recording.coverage)}% interval`],
       recording.truth ? ["truth", recording.truth] : ["silence", "no speech"],
     ];
     byId("legend").replaceChildren(...keys.map(([className, text]) => element("span", { className }, text)));
     this.readings = recording.channels.map(() => element("output", { ariaLive: "off" }));
-    byId("channel-list").replaceChildren(...recording.channels.map((channel, index) => this.channelChoice(channel, index)));
+    byId("channel-list").replaceChildren(
+      ...recording.channels.map((channel, index) => this.channelChoice(channel, index)),
+    );
     this.arrangeLanes();
   }
 
@@ -140,6 +149,8 @@ class Viewer {
     const length = Math.min(Math.max(end - start, LEAST_VIEW_SECONDS), recording.end - recording.start);
     const first = clamp(start, recording.start, recording.end - length);
     this.view = { start: first, end: first + length };
+    // The values and Play are for what is in view.
+    if (!this.selection && !this.player.playing) this.cursor = clamp(this.cursor, first, first + length);
     this.redrawSoon();
   }
 
@@ -218,17 +229,33 @@ class Viewer {
     const scale = width / this.length;
     const x = (time) => (time - view.start) * scale;
     const stretch = recording.stretch(view.start, view.end);
-    const finest = recording.tiers.reduce((most, tier) => (tier.intervals.length > most.length ? tier.intervals : most), []);
-    const boundaries = new Set(visibleIntervals(finest, { view, width: width / 3 })?.flatMap(([start, end]) => [start, end]));
+    const finest = recording.tiers.reduce(
+      (most, tier) => (tier.intervals.length > most.length ? tier.intervals : most),
+      [],
+    );
+    const boundaries = new Set(
+      visibleIntervals(finest, { view, width: width / 3 })?.flatMap(([start, end]) => [start, end]),
+    );
     const silent = recording.truth ? [] : silences(stretch, recording.speech); // the truth shows where an estimate means little
-    const withIntervals = byId("intervals").checked;
-    this.lanes.forEach((lane) => lane.draw({ view, width, density, x, colours, stretch, silent, boundaries, withIntervals }));
+    const withIntervals =
+      byId("intervals").checked && this.length * recording.frames.rate < MOST_FRAMES_PER_PIXEL * width;
+    this.lanes.forEach((lane) =>
+      lane.draw({ view, width, density, x, colours, stretch, silent, boundaries, withIntervals }),
+    );
     const last = recording.end - this.length;
-    Object.assign(byId("position"), { min: recording.start, max: last, value: view.start, disabled: last - recording.start < 1e-6 });
+    Object.assign(byId("position"), {
+      min: recording.start,
+      max: last,
+      value: view.start,
+      disabled: last - recording.start < 1e-6,
+    });
     this.drawCursor();
     const failed = recording.allChunks.find((chunks) => chunks.error);
     if (failed) complain(failed.error);
-    byId("stage").setAttribute("aria-busy", recording.allChunks.some((chunks) => chunks.loading));
+    byId("stage").setAttribute(
+      "aria-busy",
+      recording.allChunks.some((chunks) => chunks.loading),
+    );
     clearTimeout(this.addressTimer);
     this.addressTimer = setTimeout(() => this.rememberPlace(), 500); // browsers limit how often it may change
   }
@@ -247,11 +274,16 @@ class Viewer {
     if (document.activeElement !== byId("time")) byId("time").value = clockTime(cursor);
     recording.sounds.forEach((sound, index) => {
       const action = this.player.playing?.sound === sound ? "Stop" : "Play";
-      setText(byId("play-buttons").children[index], index || sound.title !== "recording" ? `${action} ${sound.title}` : action);
+      setText(
+        byId("play-buttons").children[index],
+        index || sound.title !== "recording" ? `${action} ${sound.title}` : action,
+      );
     });
     const frame = recording.frameAt(cursor);
     const read = (channel) => (frame ? describeValue(channel, frame) : "");
-    this.lanes.forEach((lane) => setText(lane.reading, lane.channel ? read(lane.channel) : (lane.read?.(cursor) ?? "")));
+    this.lanes.forEach((lane) =>
+      setText(lane.reading, lane.channel ? read(lane.channel) : (lane.read?.(cursor) ?? "")),
+    );
     recording.channels.forEach((channel, index) => setText(this.readings[index], read(channel)));
     drawMouth(recording, cursor);
   }
