@@ -32,7 +32,7 @@ PLAYED = "played.length && [...new Int16Array(await played.pop().slice(44).array
 @pytest.fixture(scope="module", params=["chromium", "firefox"])
 def started(request, tmp_path_factory):
     with getattr(browsers, request.param)(tmp_path_factory.mktemp("profile")) as browser:
-        browser.resize(1300, 1100)
+        browser.resize(1000, 700)
         yield browser
 
 
@@ -106,20 +106,22 @@ def test_finding_playing_and_reading(browser, address):
     assert browser.run("$('#injected')") is None
 
 
-def test_any_time_by_address_and_keyboard(browser, address):
-    browser.open(f"{address}#name=anna/long&start=69.98&end=72")
-    mouth = browser.run("$('#mouth svg').innerHTML")
-    browser.press(*["ArrowRight"] * 12)  # across the seam of two chunks
-    assert browser.run(f"[$('#time').value, {READING}]") == ["1:10.10", pytest.approx(7.01, abs=0.006)]
-    assert browser.until("$('#mouth svg').innerHTML") != mouth
-    browser.run("$('#time').select()")
-    browser.press(*"1:30", "Enter")
-    browser.until(f"{READING} == 9")
-    browser.run(f"({LISTEN}, $('#speed').value = '0.5')")  # as a browser restores it, with no event
-    browser.press(" ")
-    browser.until("viewer.cursor > 90")
-    assert browser.run("viewer.player.audio.playbackRate") == 0.5
-    browser.press(" ")
+def test_any_time_by_address_and_keyboard(browser, folder):
+    with serving(folder) as server:
+        browser.open(f"{server.address}#name=anna/long&start=69.98&end=72")
+        mouth = browser.run("$('#mouth svg').innerHTML")
+        browser.press(*["ArrowRight"] * 12)  # across the seam of two chunks
+        assert browser.run(f"[$('#time').value, {READING}]") == ["1:10.10", pytest.approx(7.01, abs=0.006)]
+        assert browser.until("$('#mouth svg').innerHTML") != mouth
+        browser.run("$('#time').select()")
+        browser.press(*"1:30", "Enter")
+        browser.until(f"{READING} == 9")
+        browser.run(f"({LISTEN}, $('#speed').value = '0.5')")  # as a browser restores it, with no event
+        browser.press(" ")
+        browser.until("viewer.cursor > 90")
+        assert browser.run("viewer.player.audio.playbackRate") == 0.5
+        browser.press(" ")
+        browser.settle()
 
 
 def test_a_report_says_what_it_holds(browser, tmp_path):
@@ -163,7 +165,7 @@ def test_scores_on_a_phone_and_on_paper(browser, tmp_path):
     assert browser.run("$$('.scores th[scope=row]').map(cell => cell.textContent)") == ["row2", "row1", "row0", "mean"]
     assert browser.run("($('.scroll').scrollLeft = 900, $('.scores tbody th').getBoundingClientRect().left)") > 0
     assert browser.run("document.documentElement.scrollWidth") <= 390
-    browser.resize(1300, 1100)
+    browser.resize(1000, 700)
     if shutil.which("pdftotext"):
         printed = subprocess.run(["pdftotext", "-", "-"], input=browser.pdf(), capture_output=True, check=True)
         assert {cell for row in rows for cell in row} <= set(printed.stdout.decode().split())
