@@ -91,9 +91,8 @@ def test_a_speaker_who_is_not_heard_in_a_channel_gets_no_rows_there(tmp_path):
     assert tabled(tmp_path, speech=speech_between(1, 2))[0] == ME
 
 
-def test_a_transcript_is_passed_over_and_a_textgrid_preferred(tmp_path):
+def test_a_textgrid_is_preferred_to_a_transcript(tmp_path):
     (tmp_path / "a.lab").write_text("boy")
-    assert tabled(tmp_path) == ([], "")
     save_grid(tmp_path / "a.TextGrid", ANNA)
     assert tabled(tmp_path) == (BOY, "")
 

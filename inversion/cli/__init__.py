@@ -9,6 +9,7 @@ from collections.abc import Sequence
 import typer
 
 from inversion.cli import (
+    aligning,
     describing,
     evaluating,
     importing,
@@ -35,6 +36,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 app.command()(inverting.invert)
+app.command()(aligning.align)
 app.command()(streaming.stream)
 app.command()(training.train)
 app.command()(recipes.run)

@@ -3,13 +3,13 @@
 import glob
 import os
 from collections.abc import Iterable
-from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
 from inversion.core.errors import InversionError
-from inversion.core.files import PathLike, read_text
+from inversion.core.files import PathLike
 from inversion.workflows.sources import AudioSource, find_sources
+from inversion.workflows.transcripts import TranscriptFiles, keyed_lines
 
 _KALDI_LIST = "wav.scp"
 
@@ -28,20 +28,17 @@ def find_takes(inputs: Iterable[PathLike], transcripts: bool = False) -> list[Ta
     takes: list[Take] = []
     plain: list[PathLike] = []
     for given in inputs:
-        if Path(given, _KALDI_LIST).is_file():
-            takes += _kaldi_takes(Path(given))
+        if is_kaldi_folder(given):
+            takes += kaldi_takes(Path(given))
         else:
             plain += [given] if os.path.exists(given) else sorted(glob.glob(os.fspath(given))) or [given]
     sources, problems = find_sources(plain)
     if problems:
         raise InversionError("\n".join(problems))
-    folder_transcripts = cache(_folder_transcripts)
+    files = TranscriptFiles()
     for source in sources:
-        transcript = ""
-        if transcripts:
-            transcript = _own_transcript(source.path) or folder_transcripts(source.path.parent).get(
-                source.path.stem, ""
-            )
+        found = files.find(source.path) if transcripts else None
+        transcript = found.text if found else ""
         takes.append(Take(source.path, _top_folder(source), source.name.as_posix(), transcript))
     return takes
 
@@ -52,31 +49,20 @@ def _top_folder(source: AudioSource) -> str:
     return folders[0] if folders else source.path.absolute().parent.name
 
 
-def _own_transcript(recording: Path) -> str:
-    files = (recording.with_suffix(suffix) for suffix in (".txt", ".lab"))
-    return next((read_text(file) for file in files if file.is_file()), "")
+def is_kaldi_folder(path: PathLike) -> bool:
+    """Whether it lists recordings, as Kaldi's data folders do."""
+    return os.path.isfile(Path(path, _KALDI_LIST))
 
 
-def _folder_transcripts(folder: Path) -> dict[str, str]:
-    """LibriSpeech has one file of them for each chapter."""
-    return {name: text for file in sorted(folder.glob("*.trans.txt")) for name, text in _keyed_lines(file).items()}
-
-
-def _kaldi_takes(folder: Path) -> list[Take]:
+def kaldi_takes(folder: Path) -> list[Take]:
     """Paths in the list start from the folder above it, where a corpus's scripts are run."""
     if (folder / "segments").exists():
         raise InversionError(f"{folder}: its recordings are cut by a segments file, which is not read; name the audio")
-    speakers, texts = (_keyed_lines(file) if file.is_file() else {} for file in (folder / "utt2spk", folder / "text"))
+    speakers, texts = (keyed_lines(file) if file.is_file() else {} for file in (folder / "utt2spk", folder / "text"))
     takes = []
-    for name, place in _keyed_lines(folder / _KALDI_LIST).items():
+    for name, place in keyed_lines(folder / _KALDI_LIST).items():
         if place.endswith("|"):
             raise InversionError(f"{folder / _KALDI_LIST}: {name} is made by a command, and no command is run")
         path = folder.absolute().parent / place
         takes.append(Take(path, speakers.get(name, folder.absolute().name), name, texts.get(name, "")))
     return takes
-
-
-def _keyed_lines(path: Path) -> dict[str, str]:
-    """Lines of a name and its value."""
-    rows = (line.split(maxsplit=1) for line in read_text(path).splitlines())
-    return {row[0]: row[1].strip() for row in rows if len(row) == 2}
