@@ -117,7 +117,8 @@ class _Follower:
     @cached_property
     def _index(self) -> tuple[list[int], dict[tuple[int, ...], list[int]]]:
         """The term of each phone of the transcript, and the phones at which each key starts."""
-        term_of_phone, columns = [], []
+        term_of_phone: list[int] = []
+        columns: list[int] = []
         for place, term in enumerate(self._terms):
             phones = [phone for word in term[0] for phone in word.variants[0]]
             term_of_phone += [place] * len(phones)
