@@ -131,7 +131,7 @@ def _damped_inverse(moments: _Moments, damping: jax.Array) -> _Moments:
     """By the scaled Newton iteration of Pan and Schreiber (1991). LAPACK's threads would fight with XLA's."""
     if moments.ndim == 1:
         return 1 / (moments + damping)
-    identity = np.eye(len(moments), dtype=np.float32)
+    identity = jnp.eye(len(moments))
     ceiling = (len(moments) + 1) * damping  # on the eigenvalues, since the damping is at least their mean
     scaled = (moments + damping * identity) / ceiling
     floors = [1 / (len(moments) + 1)]  # on the eigenvalues of `scaled` times its inverse so far
@@ -141,7 +141,7 @@ def _damped_inverse(moments: _Moments, damping: jax.Array) -> _Moments:
     def refine(inverse: jax.Array, floor: jax.Array) -> tuple[jax.Array, None]:
         return 4 / (1 + floor) * (inverse - inverse @ scaled @ inverse / (1 + floor)), None
 
-    return jax.lax.scan(refine, identity, np.array(floors[:-1], np.float32))[0] / ceiling
+    return jax.lax.scan(refine, identity, jnp.array(floors[:-1]))[0] / ceiling
 
 
 def whiten(inverse: Factors, gradient: Weights) -> Weights:
