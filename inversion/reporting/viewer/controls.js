@@ -173,10 +173,13 @@ async function startPage() {
   return viewer;
 }
 
-// Reading a large folder's details keeps the server busy, so the curves go first.
+// Reading a large folder's details keeps the server busy, so the recording goes first.
 async function loadDetails({ recording, cursor, table }) {
-  const firstChunks = recording?.chunksIn(cursor, cursor) ?? [];
-  await Promise.allSettled(firstChunks.map((number) => recording.frames.chunks.entry(number).promise));
+  if (recording) {
+    const [number] = recording.chunksIn(cursor, cursor);
+    const inView = recording.allChunks.filter((chunks) => chunks !== recording.overview.chunks);
+    await Promise.allSettled(inView.map((chunks) => chunks.entry(number).promise));
+  }
   table.fill(await loadJson("details"));
 }
 

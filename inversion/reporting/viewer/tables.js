@@ -55,6 +55,8 @@ function paperCopies(table) {
   }
   return (groups.length ? groups : [[0]]).map((columns) => {
     const copy = Object.assign(table.cloneNode(true), { className: "paper" });
+    // Chromium leaves a button blank where it repeats the headings on a new page.
+    copy.querySelectorAll("button").forEach((button) => button.replaceWith(button.textContent));
     for (const row of [...copy.rows]) row.replaceChildren(...columns.map((column) => row.cells[column]));
     return copy;
   });
