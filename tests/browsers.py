@@ -65,7 +65,7 @@ class Browser:
 
     def settle(self):
         """Wait until all that is in view has been drawn."""
-        self.run("viewer.detailsLoaded")
+        self.run("Promise.all([viewer.detailsLoaded, viewer.labelsLoaded])")
         self.until("!viewer.pendingFrame && !viewer.recording?.allChunks.some(chunks => chunks.loading)")
 
     def place(self, selector, across=0.5):

@@ -84,10 +84,10 @@ def test_finding_playing_and_reading(browser, address):
     assert browser.until("$('#hits b')?.textContent") == "Word125, Word126,"
     browser.click("#hits button")
     np.testing.assert_allclose(browser.until(PLAYED), 32767 * tone(1.5), atol=2)
+    browser.settle()
     browser.run("(viewer.reveal([125, 125.5]), $('#stage').focus())")
     browser.press(".", "z", "r")
     np.testing.assert_allclose(browser.until(PLAYED), 32767 * tone(0.5, 500), atol=2)
-    browser.until("viewer.cursor > 126 || !viewer.player.playing")
     browser.until("!viewer.player.playing")
     browser.settle()
     assert browser.run("[$('#title').textContent, viewer.view]") == ["anna/long", {"start": 126, "end": 126.5}]

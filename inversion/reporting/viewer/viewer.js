@@ -81,7 +81,7 @@ class Viewer {
     this.show(start, isShort ? recording.end : start + this.usualLength);
     this.cursor = this.view.start;
     this.draw(); // which asks for the curves, ahead of the labels
-    loadJson(`${row}/labels`).then(({ tiers, notes }) => {
+    this.labelsLoaded = loadJson(`${row}/labels`).then(({ tiers, notes }) => {
       recording.tiers = tiers;
       recording.notes.push(...notes);
       if (this.recording === recording) this.arrange();
