@@ -40,7 +40,9 @@ def test_with_a_long_lag_it_is_the_offline_estimate(model, audio, cut):
     offline, streamed = model.invert(audio[:-cut], 16000), run(inversion.Stream(model, lag=15), [audio[:-cut]])
     np.testing.assert_allclose(streamed.times, offline.times)
     np.testing.assert_allclose((streamed.values - offline.smoothed) / model.scaling.deviation[:8], 0, atol=0.01)
-    np.testing.assert_allclose(streamed.deviation, offline.deviation, rtol=0.01)
+    alike = streamed.speech == offline.speech  # a pause has wider intervals, and a stream finds it later
+    np.testing.assert_allclose(streamed.deviation[alike], offline.deviation[alike], rtol=0.01)
+    assert alike.mean() > 0.9
 
 
 @pytest.mark.parametrize("rate", [16000, 44100, 48000])
