@@ -68,7 +68,7 @@ def scaling():
                 "--split",
                 "text",
                 "--optimizer",
-                "scg",
+                "plain-scg",
                 "--steps",
                 3,
                 "--out",
@@ -81,7 +81,7 @@ def xrmb(source):
     """On what xrmb_stand_in.py wrote. Training is cut short: its memory does not grow with the steps."""
     with tempfile.TemporaryDirectory() as folder:
         timed("`import xrmb`", "import", "xrmb", source, "--out", corpus := f"{folder}/xrmb.h5")
-        for optimizer, steps in (("scg", 1), ("adam", 2000)):
+        for optimizer, steps in (("plain-scg", 1), ("adam", 2000)):
             options = ("--split", "speaker", "--optimizer", optimizer, "--steps", steps)
             timed(f"`train`, {steps} {optimizer} steps", "train", corpus, *options, "--out", f"{folder}/{optimizer}")
         timed("`evaluate` of all of it", "evaluate", "default", corpus, "--out", f"{folder}/scores")
