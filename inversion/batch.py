@@ -41,8 +41,6 @@ from inversion.workflows.results import ResultFolder, remove
 from inversion.workflows.sources import AudioSource, find_sources
 from inversion.workflows.study_files import existing_tables
 
-_REPORT_EXAMPLES = 8
-
 
 @dataclass(frozen=True)
 class Options:
@@ -64,6 +62,7 @@ class Options:
     tables: bool = False  # also write a study's tables; `metadata` and `names` imply it
     metadata: Sequence[PathLike] = ()
     names: str = ""
+    audio: bool = True  # whether the report holds it
 
     @property
     def wants_tables(self) -> bool:
@@ -146,6 +145,7 @@ class _Batch:
         self.phones = PhoneTable(self.model.names, options.tier, self.model_mark)
         self.speaker_folder = cache(lambda folder: nearest_speaker_folder(folder / "any").name)
         self.examples: list[Scene] = []
+        self.example_seconds = 0.0
         self.disk_is_full = False
         if options.report:
             self.folder.protect_summary(self.folder.report)
@@ -255,8 +255,16 @@ class _Batch:
             warnings, speech_share = (*estimate.warnings, *kept), float(estimate.speech.mean())
             self.outcome.done.append(Done(source, seconds, speech_share, warnings, files, name, sound.channel))
             self.phones.add(scene)
-            if self.options.report and len(self.examples) < _REPORT_EXAMPLES:
-                self.examples.append(scene)
+            if self.options.report:
+                self._keep_example(scene, seconds)
+
+    def _keep_example(self, scene: Scene, seconds: float) -> None:
+        """Until the report is full. It may cut a long recording short."""
+        from inversion.reporting.viewer.offline import LEAST_EXCERPT_SECONDS, PAGE_MINUTES
+
+        if self.example_seconds < 60 * PAGE_MINUTES:
+            self.examples.append(scene)
+            self.example_seconds += min(max(seconds, 1), LEAST_EXCERPT_SECONDS)
 
     def _fused(self, recording: _Recording, estimate: Estimate) -> Estimate:
         if recording.measured is None:
@@ -366,5 +374,5 @@ class _Batch:
             rows = [
                 (done.name.as_posix(), done.seconds, done.speech_share, done.warnings) for done in self.outcome.done
             ]
-            page = text_writer(inversion_report(self.examples, rows, self.outcome.failures))
+            page = text_writer(inversion_report(self.examples, rows, self.outcome.failures, self.options.audio))
             self.outcome.summaries += write_together({self.folder.report: page}, self.options.overwrite)

@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from inversion.cli.display import Overwrite, Shard, complain, parse_shard, progress_bars
-from inversion.cli.evaluating import ImageFormat
+from inversion.cli.evaluating import ImageFormat, PageAudio
 from inversion.cli.plotting import comma_separated
 from inversion.core.errors import InversionError
 
@@ -49,6 +49,7 @@ def invert(
     plot: Annotated[bool, typer.Option("--plot", help="Also draw each recording.")] = False,
     image_format: ImageFormat = "png",
     report: Annotated[bool, typer.Option("--report", help="Also write report.html, with audio.")] = False,
+    audio_in_report: PageAudio = True,
     shard: Shard = "1/1",
     overwrite: Overwrite = False,
 ) -> None:
@@ -67,6 +68,7 @@ def invert(
         plot=plot,
         image_format=image_format,
         report=report,
+        audio=audio_in_report,
         shard=parse_shard(shard),
         overwrite=overwrite,
         channel=channel,
