@@ -226,6 +226,11 @@ def test_a_users_dictionary_replaces_the_built_in_one_and_keeps_its_stress(text)
     assert soup.variants == (("S", "UW", "P"),)
 
 
+def test_a_users_word_may_have_digits():
+    terms = Pronouncer(parse_dictionary("R2-D2 AA R T UW", "own.txt")).terms("R2-D2, R3")
+    assert [term[0][0].text for term in terms] == ["r2-d2", "r", "three"]
+
+
 def test_a_dictionary_may_be_in_ipa_and_its_faults_are_named():
     assert parse_dictionary("thing θ \u026a ŋ", "own.txt") == {"thing": [("TH", "IH", "NG")]}
     for text, message in (("cat K AE T\ndog D OO G", "line 2: 'OO'"), ("cat", "line 1"), ("", "no pronunciations")):

@@ -11,24 +11,22 @@ import numpy as np
 from jaxtyping import Bool, Float, Int
 from scipy.ndimage import uniform_filter1d
 
-from inversion.core.phones import VOWELS
-from inversion.recognition.evidence import PAUSE, SOUNDS, Evidence, sound_column
+from inversion.recognition.evidence import PAUSE, SOUNDS, USUAL_FRAMES, Evidence, sound_column
 from inversion.recognition.pronouncing import SPOKEN_NOISE
 from inversion.recognition.word_graph import Segment
 
 _REACH = 8  # frames by which a boundary may move
 _SHORTEST = 2  # frames that a phone keeps
-_EDGE = 5  # frames of a phone, beside the boundary, that give its spectrum there
-_COMPRESSION = 0.2  # of power; on a log scale, the window would spread each loud sound into its quiet neighbour
-_NETWORK, _ANY_CHANGE, _RIGHT_CHANGE, _LENGTH = 0.2, 2.0, 3.0, 1.0  # weights
+_EDGE = 4  # frames of a phone, beside the boundary, that give its spectrum there
+_COMPRESSION = 0.15  # of power; on a log scale, the window would spread each loud sound into its quiet neighbour
+_NETWORK, _ANY_CHANGE, _RIGHT_CHANGE, _LENGTH = 0.25, 3.0, 2.5, 2.0  # weights
 _BESIDE_PAUSE = 2.0  # by which change counts for more there
 _INTO_SPEECH = 0.5  # frames; the window hears a sound before it starts and after it ends
 _AT_ONCE = 1024  # boundaries
-_LENGTHS = dict.fromkeys(VOWELS, 12) | {"AH": 6, "IH": 6, "UH": 6, "DH": 5, "V": 5, "F": 9, "TH": 9}
-_LENGTHS |= dict.fromkeys(("S", "Z", "SH", "ZH"), 10) | dict.fromkeys(("P", "T", "K", "CH"), 8)
-_USUAL_FRAMES = np.array([_LENGTHS.get(sound, 6) for sound in SOUNDS])
 _IS_PHONE = np.array([sound not in (PAUSE, SPOKEN_NOISE) for sound in SOUNDS])
-_ENDS_IN_SILENCE = np.array([sound in ("P", "T", "K") for sound in SOUNDS])
+_IS_STOP = np.array([sound in ("P", "T", "K", "B", "D", "G") for sound in SOUNDS])
+_DEVOICED = np.array([{"Z": "S", "V": "F", "DH": "TH"}.get(sound, sound) for sound in SOUNDS])
+_FINAL_STOP_FRAMES, _FINAL_STOP_NETWORK = 13, 0.3
 
 
 def place_boundaries(
@@ -50,7 +48,7 @@ def spread_through(segments: list[Segment], stretches: Sequence[slice]) -> list[
     if not stretches:
         return segments
     edges = np.array([*(segment.first for segment in segments), segments[-1].end])
-    usual = _USUAL_FRAMES[[sound_column(segment.label) for segment in segments]]
+    usual = USUAL_FRAMES[[sound_column(segment.label) for segment in segments]]
     for stretch in stretches:
         first, end = np.searchsorted(edges, [stretch.start + 1, stretch.stop])  # the edges inside it
         spare_frames = stretch.stop - stretch.start - (end - first + 1)
@@ -78,11 +76,18 @@ def _place(
 
     by_network = np.cumsum(evidence[candidates - 1, left] - evidence[candidates - 1, right], axis=1)
     by_change = _change(log_bands, edges, candidates, is_allowed)
-    by_length = _length_score(nearby - earlier, left) + _length_score(later - nearby, right)
-    scores = _NETWORK * by_network + np.where(starts_speech | ends_speech, _BESIDE_PAUSE, 1) * by_change
-    scores = np.where(is_allowed, scores + _LENGTH * by_length, -np.inf)
+    by_change *= np.where(starts_speech | ends_speech, _BESIDE_PAUSE, 1)
+    # A final stop's closure sounds like the pause, and yet belongs to the word.
+    is_final_stop = _IS_STOP[left] & ends_speech
+    by_sound = np.where(is_final_stop, _FINAL_STOP_NETWORK * _NETWORK * by_network, _NETWORK * by_network + by_change)
+    # "Gas station" has one long sound, and nothing in it marks the boundary.
+    by_sound = np.where(_DEVOICED[left] == _DEVOICED[right], 0, by_sound)
+    usual_left = np.where(is_final_stop, _FINAL_STOP_FRAMES, USUAL_FRAMES[left])
+    by_length = np.where(_IS_PHONE[left], _log_normal(nearby - earlier, usual_left), 0)
+    by_length += np.where(_IS_PHONE[right], _log_normal(later - nearby, USUAL_FRAMES[right]), 0)
+    scores = np.where(is_allowed, by_sound + _LENGTH * by_length, -np.inf)
     means = np.average(nearby, axis=1, weights=np.exp(scores - scores.max(axis=1, keepdims=True)), keepdims=True)
-    means += np.where(starts_speech, _INTO_SPEECH, 0) - np.where(ends_speech & ~_ENDS_IN_SILENCE[left], _INTO_SPEECH, 0)
+    means += np.where(starts_speech, _INTO_SPEECH, 0) - np.where(ends_speech & ~is_final_stop, _INTO_SPEECH, 0)
     return means[:, 0]
 
 
@@ -107,11 +112,10 @@ def _change(
     return _ANY_CHANGE * relative(any_change) + _RIGHT_CHANGE * relative(right_change)
 
 
-def _length_score(
-    frames: Int[np.ndarray, "boundaries nearby"], columns: Int[np.ndarray, "boundaries 1"]
+def _log_normal(
+    frames: Int[np.ndarray, "boundaries nearby"], usual: Int[np.ndarray, "boundaries 1"]
 ) -> Float[np.ndarray, "boundaries nearby"]:
-    """Log-normal for a phone. A pause may have any length."""
-    return np.where(_IS_PHONE[columns], -(np.log(frames.clip(1) / _USUAL_FRAMES[columns]) ** 2), 0)
+    return -(np.log(frames.clip(1) / usual) ** 2)
 
 
 def _in_order(boundaries: Float[np.ndarray, " boundaries"], frames: int) -> Float[np.ndarray, " boundaries"]:

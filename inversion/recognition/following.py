@@ -11,7 +11,7 @@ from inversion.recognition.hmm import Hmm, HmmBuilder, best_path
 from inversion.recognition.pronouncing import SPOKEN_NOISE, Term
 from inversion.recognition.word_graph import PHONE_STATES, Leeway, Segment, WordGraph
 
-USUAL = Leeway(leaving=-40.0, skipping=-8.0)
+USUAL = Leeway(leaving=-55.0, skipping=-8.0)
 FORCED = Leeway(leaving=-1e4, skipping=-1e3)  # words are left out only if there is no room for them
 _WINDOW = 1500  # frames
 _LOOK_AHEAD = 300  # frames at a window's end, which the next window decides

@@ -38,6 +38,7 @@ _PIECE = re.compile(
     """,
     re.VERBOSE | re.IGNORECASE,
 )
+_CODE = re.compile(r"[\w'-]{0,60}\w")  # such as B12, which is one word only if the user's dictionary has it
 
 
 class SpokenWord(NamedTuple):
@@ -61,8 +62,12 @@ class Pronouncer:
 
     def terms(self, transcript: str) -> Iterator[Term]:
         """Punctuation and notes such as [laughs] are dropped. `{K AE T}` is a word that is given as phones."""
-        for piece in _PIECE.finditer(_typed_plainly(transcript)):
-            written = piece[0]
+        text, position = _typed_plainly(transcript), 0
+        while piece := _PIECE.search(text, position):
+            written, position = piece[0], piece.end()
+            code = _CODE.match(text, piece.start())
+            if code and code.end() > position and code[0].lower() in self._own:
+                written, position = code[0], code.end()
             if written.lower() in self._own:
                 yield ((self._word(written),),)
             elif piece["word"] and "-" in written and not self._listed(written.lower()):

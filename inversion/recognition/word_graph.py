@@ -10,7 +10,7 @@ from inversion.recognition.hmm import NEVER, HmmBuilder, best_path
 from inversion.recognition.pronouncing import SPOKEN_NOISE, SpokenWord, Term
 
 PHONE_STATES = 3  # and so the fewest frames that a phone lasts
-_PAUSING = -3.0
+_PAUSING = -6.0
 _LATER_VARIANT = -0.5
 _MOST_STATES = 1024
 _FEWEST_TERMS = 4

@@ -15,6 +15,8 @@ from inversion.corpora.labels.files import LABEL_SUFFIXES, tiers_as_written
 from inversion.corpora.labels.spans import check_span
 from inversion.corpora.labels.tiers import PHONE, WORD, select_tiers, standard_tiers, tidy_tier
 from inversion.recognition.doubt_tier import doubt_warnings
+from inversion.reporting.outputs import Writer, suffixed
+from inversion.reporting.sidecars import Sidecar
 from inversion.workflows.sources import AudioSource
 from inversion.workflows.transcripts import TranscriptFiles, is_transcript_file, read_dictionary
 
@@ -95,3 +97,13 @@ class LabelFiles:
         if written:
             return [f"{path} has no tier {self._tier!r} for the phone table; --tier chooses from: {', '.join(written)}"]
         return [f"{path} has no labelled intervals for the phone table"]
+
+
+def alignment_writers(tiers: Labels, stem: Path) -> tuple[dict[Path, Writer], list[str]]:
+    """A result's NAME.TextGrid, or else a warning: one that `invert` did not write, or that was edited, is kept."""
+    from inversion.workflows.aligning import TEXTGRID, textgrid_writer
+
+    path = suffixed(stem, TEXTGRID)
+    if path.exists() and not Sidecar.read(stem).vouches_for(path):
+        return {}, [f"{path} was kept, but the transcript was aligned anew; to use that file, name it with --labels"]
+    return {path: textgrid_writer(tiers)}, []
