@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from inversion.audio.decoding import Sound
+from inversion.audio.running import run_flags
 from inversion.core.clock import FRAME_RATE, SAMPLE_RATE
 from inversion.core.errors import InversionError
 from inversion.core.utterance import Interval, Labels
@@ -112,6 +113,9 @@ class Aligner:
         if static := find_static(features.log_bands):  # beside it, the speech would seem too quiet to be speech
             features = self.model.front_end(muted(sound.blocks(), static))
         evidence = weigh_sounds(self.model.phone_posteriors(Analysis(features)))
+        hop = self.model.front_end.hop
+        passages = [slice(first, first + len(rows) * hop) for rows, first in features.passages]
+        rule_out_speech(evidence, ~run_flags(passages, len(evidence)))  # the network has not read these frames
         for stretch in static:
             weigh_nothing(evidence[stretch])
         if (own_frames := sound.own_frames()) is not None:

@@ -4,7 +4,7 @@ from bisect import bisect_left
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from functools import cached_property
-from itertools import groupby
+from itertools import chain, groupby, takewhile
 
 from inversion.recognition.evidence import SOUNDS, Evidence, sound_column
 from inversion.recognition.hmm import Hmm, HmmBuilder, best_path
@@ -16,7 +16,7 @@ FORCED = Leeway(leaving=-1e4, skipping=-1e3)  # words are left out only if there
 _WINDOW = 1500  # frames
 _LOOK_AHEAD = 300  # frames at a window's end, which the next window decides
 _NEW_PHONE = -4.0  # the log weight of each phone that is recognised without a transcript
-_ISLAND_PHONES = 12  # fewer than these, amid other speech, fit by chance
+_ISLAND_PHONES = 16  # so many in a row do not fit by chance
 _LOST_FRAMES = 200  # of other speech in a window, after which the rest of the transcript is searched
 _KEY_PHONES = 4  # in a row, by which a place in the transcript is looked up
 _PHONES_A_VOTE = 25
@@ -63,18 +63,21 @@ class _Follower:
 
     def __init__(self, evidence: Evidence, terms: Sequence[Term], leeway: Leeway) -> None:
         self._evidence, self._terms, self._leeway = evidence, terms, leeway
+        self._frames_astray = 0  # of other speech since the last word
 
     def run(self) -> list[Segment]:
         segments: list[Segment] = []
         frame = place = 0
         while frame < len(self._evidence):
             segments += (found := self._next_segments(frame, place))
+            gap = list(takewhile(lambda segment: segment.word is None, reversed(found)))
+            self._frames_astray = _other_frames(gap) + (self._frames_astray if len(gap) == len(found) else 0)
             frame, place = found[-1].end, max(place, *(segment.term + 1 for segment in found))
         return _gaps_joined(segments)
 
     def _next_segments(self, frame: int, place: int) -> list[Segment]:
         found, score = self._window(frame, place)
-        is_lost = sum(one.end - one.first for one in found if is_other_speech(one)) > _LOST_FRAMES
+        is_lost = _other_frames(found) > _LOST_FRAMES
         if is_lost and (later := self._search(frame, place)) > place:
             from_later, later_score = self._window(frame, later)
             found = from_later if later_score + _JUMPING > score else found
@@ -91,7 +94,7 @@ class _Follower:
         terms_left = len(self._terms) - place - len(graph.places)
         is_last = frame + _WINDOW >= len(self._evidence)
         found, score = graph.decode(self._evidence[frame : frame + _WINDOW], frame, terms_left if is_last else None)
-        found = list(_without_islands(found))
+        found = list(_without_islands(found, place, self._frames_astray))
         limits = [found[-1].end if is_last else frame + _WINDOW - _LOOK_AHEAD, *_departures(found)]
         if terms_left:  # what follows the graph's last terms would be taken for other speech
             limits += [segment.first for segment in found if segment.term >= graph.places[-2]]
@@ -134,6 +137,10 @@ def is_other_speech(segment: Segment) -> bool:
     return segment.label == SPOKEN_NOISE and segment.word is None
 
 
+def _other_frames(segments: list[Segment]) -> int:
+    return sum(segment.end - segment.first for segment in segments if is_other_speech(segment))
+
+
 def _keys(columns: list[int]) -> Iterator[tuple[int, ...]]:
     return zip(*(columns[shift:] for shift in range(_KEY_PHONES)))
 
@@ -142,7 +149,7 @@ def _departures(segments: list[Segment]) -> Iterator[int]:
     """The frames at which the speech leaves the transcript for long. A new window starts there, and can search."""
     runs = [list(run) for _, run in groupby(segments, lambda segment: segment.term)]
     for earlier, run, later in zip(runs, runs[1:], [*runs[2:], None]):
-        other_frames = sum(segment.end - segment.first for segment in run if is_other_speech(segment))
+        other_frames = _other_frames(run)
         skipped = later[0].term - earlier[0].term - 1 if later else 0
         if other_frames > _LOST_FRAMES or (other_frames and skipped > _FEW_TERMS):
             yield run[0].first
@@ -159,15 +166,28 @@ def _cut(segments: list[Segment], limit: int) -> list[Segment]:
     return earlier if earlier and whole[-1].end > limit else earlier + whole
 
 
-def _without_islands(segments: list[Segment]) -> Iterator[Segment]:
-    """A word or two between long stretches of other speech become part of it."""
+def _without_islands(segments: list[Segment], place: int, other_frames_before: int) -> Iterator[Segment]:
+    """A few words between two departures fit by chance, if words were skipped to reach them or the rest is longer."""
     runs = [list(run) for _, run in groupby(segments, is_other_speech)]
     lengths = [run[-1].end - run[0].first for run in runs]
+    other_frames = other_frames_before
     for index, run in enumerate(runs):
-        is_amid = 0 < index < len(runs) - 1 and min(lengths[index - 1], lengths[index + 1]) > lengths[index]
-        if is_amid and 0 < sum(segment.word is not None for segment in run) < _ISLAND_PHONES:
+        terms = [segment.term for segment in run if segment.word]
+        if not terms:
+            other_frames += _other_frames(run)
+            yield from run
+            continue
+        later = next((one for one in chain(*runs[index + 1 :]) if one.word), None)
+        is_amid = other_frames and index + 1 < len(runs)
+        skips = terms[0] > place or (later and later.term > terms[-1] + 1)
+        if (
+            is_amid
+            and len(terms) < _ISLAND_PHONES
+            and (skips or min(other_frames, lengths[index + 1]) > lengths[index])
+        ):
             yield Segment(run[0].first, run[-1].end, SPOKEN_NOISE)
         else:
+            other_frames, place = 0, terms[-1] + 1
             yield from run
 
 

@@ -11,7 +11,7 @@ from inversion.recognition.pronouncing import SPOKEN_NOISE, SpokenWord, Term
 
 PHONE_STATES = 3  # and so the fewest frames that a phone lasts
 _PAUSING = -6.0
-_LATER_VARIANT = -0.5
+_LATER_VARIANT, _LATER_READING = -0.5, -2.0
 _MOST_STATES = 1024
 _FEWEST_TERMS = 4
 
@@ -75,29 +75,30 @@ class WordGraph:
     def _add_term(self, place: int, term: Term) -> None:
         pause, other_speech = self._gaps[-1]
         term_ends = []
-        for reading in term:
+        for rank, reading in enumerate(term):
             sources = [*self._word_ends, pause]
             for position, word in enumerate(reading):
                 if position:
                     sources = [*sources, self._add_pause(sources, Segment(0, 0, PAUSE, place))]
-                is_opening = not self.places and not position
-                sources = self._add_word(sources, Segment(0, 0, "", place, position, word), word, is_opening)
+                weight = _LATER_READING if rank and not position else 0.0
+                sources = self._add_word(sources, word, place, position, weight)
             term_ends += sources
         self._word_ends = term_ends
         self._gaps.append(self._add_gap(term_ends))
         self._builder.add_arc(other_speech, self._gaps[-1][1], self._leeway.skipping)
         self.places.append(place)
 
-    def _add_word(self, sources: list[int], unit: Segment, word: SpokenWord, is_opening: bool) -> list[int]:
+    def _add_word(self, sources: list[int], word: SpokenWord, place: int, position: int, weight: float) -> list[int]:
         """Returns the last state of each variant."""
         ends = []
         for rank, phones in enumerate(word.variants):
-            states = [state for phone in phones for state in self._add_unit(unit._replace(label=phone), PHONE_STATES)]
-            weight = _LATER_VARIANT if rank else 0.0
+            units = [Segment(0, 0, phone, place, position, word) for phone in phones]
+            states = [state for unit in units for state in self._add_unit(unit, PHONE_STATES)]
+            entering = weight + (_LATER_VARIANT if rank else 0.0)
             for source in sources:
-                self._builder.add_arc(source, states[0], weight)
-            if is_opening:
-                self._builder.allow_start(states[0], weight)
+                self._builder.add_arc(source, states[0], entering)
+            if not self.places and not position:
+                self._builder.allow_start(states[0], entering)
             for state in states[1:]:
                 self._builder.add_arc(state - 1, state)
             ends.append(states[-1])
