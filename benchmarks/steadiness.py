@@ -2,7 +2,8 @@
 
 python benchmarks/steadiness.py DATA [MODEL] [--clips N]
 
-Each clip gets 0.1 to 60 s of zeros or room tone on each side, or a knock, tone or speaker up to 40 dB louder, 2 to 4 s away.
+Each clip gets 0.1 to 60 s of zeros or room tone on each side, or a knock, tone or speaker up to 40 dB louder,
+2 to 4 s away.
 """
 
 import argparse
