@@ -19,7 +19,7 @@ _REACH = 8  # frames by which a boundary may move
 _SHORTEST = 2  # frames that a phone keeps
 _EDGE = 4  # frames of a phone, beside the boundary, that give its spectrum there
 _COMPRESSION = 0.15  # of power; on a log scale, the window would spread each loud sound into its quiet neighbour
-_NETWORK, _ANY_CHANGE, _RIGHT_CHANGE, _LENGTH = 0.25, 3.0, 2.5, 2.0  # weights
+_NETWORK, _ANY_CHANGE, _RIGHT_CHANGE, _LENGTH = 0.17, 3.0, 2.5, 2.5  # weights
 _BESIDE_PAUSE = 2.0  # by which change counts for more there
 _INTO_SPEECH = 0.5  # frames; the window hears a sound before it starts and after it ends
 _AT_ONCE = 1024  # boundaries
@@ -82,9 +82,10 @@ def _place(
     by_sound = np.where(is_final_stop, _FINAL_STOP_NETWORK * _NETWORK * by_network, _NETWORK * by_network + by_change)
     # "Gas station" has one long sound, and nothing in it marks the boundary.
     by_sound = np.where(_DEVOICED[left] == _DEVOICED[right], 0, by_sound)
-    usual_left = np.where(is_final_stop, _FINAL_STOP_FRAMES, USUAL_FRAMES[left])
+    slowness = _slowness(np.diff(edges), columns)
+    usual_left = slowness * np.where(is_final_stop, _FINAL_STOP_FRAMES, USUAL_FRAMES[left])
     by_length = np.where(_IS_PHONE[left], _log_normal(nearby - earlier, usual_left), 0)
-    by_length += np.where(_IS_PHONE[right], _log_normal(later - nearby, USUAL_FRAMES[right]), 0)
+    by_length += np.where(_IS_PHONE[right], _log_normal(later - nearby, slowness * USUAL_FRAMES[right]), 0)
     scores = np.where(is_allowed, by_sound + _LENGTH * by_length, -np.inf)
     means = np.average(nearby, axis=1, weights=np.exp(scores - scores.max(axis=1, keepdims=True)), keepdims=True)
     means += np.where(starts_speech, _INTO_SPEECH, 0) - np.where(ends_speech & ~is_final_stop, _INTO_SPEECH, 0)
@@ -112,8 +113,14 @@ def _change(
     return _ANY_CHANGE * relative(any_change) + _RIGHT_CHANGE * relative(right_change)
 
 
+def _slowness(frames: Int[np.ndarray, " segments"], columns: Int[np.ndarray, " segments"]) -> float:
+    """How many times longer than usual this speaker's phones are."""
+    ratios = (frames / USUAL_FRAMES[columns])[_IS_PHONE[columns]]
+    return float(np.exp(np.log(ratios).mean())) if len(ratios) else 1.0
+
+
 def _log_normal(
-    frames: Int[np.ndarray, "boundaries nearby"], usual: Int[np.ndarray, "boundaries 1"]
+    frames: Int[np.ndarray, "boundaries nearby"], usual: Float[np.ndarray, "boundaries 1"]
 ) -> Float[np.ndarray, "boundaries nearby"]:
     return -(np.log(frames.clip(1) / usual) ** 2)
 

@@ -6,6 +6,8 @@ from collections.abc import Iterator, Sequence
 from functools import cached_property
 from itertools import chain, groupby, takewhile
 
+import numpy as np
+
 from inversion.recognition.evidence import SOUNDS, Evidence, sound_column
 from inversion.recognition.hmm import Hmm, HmmBuilder, best_path
 from inversion.recognition.pronouncing import SPOKEN_NOISE, Term
@@ -17,6 +19,7 @@ _WINDOW = 1500  # frames
 _LOOK_AHEAD = 300  # frames at a window's end, which the next window decides
 _NEW_PHONE = -4.0  # the log weight of each phone that is recognised without a transcript
 _ISLAND_PHONES = 16  # so many in a row do not fit by chance
+_POOR_FIT = -1.2  # a frame's mean score, below which three times as many may
 _LOST_FRAMES = 200  # of other speech in a window, after which the rest of the transcript is searched
 _KEY_PHONES = 4  # in a row, by which a place in the transcript is looked up
 _PHONES_A_VOTE = 25
@@ -94,7 +97,7 @@ class _Follower:
         terms_left = len(self._terms) - place - len(graph.places)
         is_last = frame + _WINDOW >= len(self._evidence)
         found, score = graph.decode(self._evidence[frame : frame + _WINDOW], frame, terms_left if is_last else None)
-        found = list(_without_islands(found, place, self._frames_astray))
+        found = list(_without_islands(found, self._evidence, place, self._frames_astray))
         limits = [found[-1].end if is_last else frame + _WINDOW - _LOOK_AHEAD, *_departures(found)]
         if terms_left:  # what follows the graph's last terms would be taken for other speech
             limits += [segment.first for segment in found if segment.term >= graph.places[-2]]
@@ -166,29 +169,31 @@ def _cut(segments: list[Segment], limit: int) -> list[Segment]:
     return earlier if earlier and whole[-1].end > limit else earlier + whole
 
 
-def _without_islands(segments: list[Segment], place: int, other_frames_before: int) -> Iterator[Segment]:
-    """A few words between two departures fit by chance, if words were skipped to reach them or the rest is longer."""
+def _without_islands(segments: list[Segment], evidence: Evidence, place: int, frames_astray: int) -> Iterator[Segment]:
+    """A few words between two departures fit by chance, if words were skipped for them or the other speech is longer.
+
+    `place` is the term that should come first, after `frames_astray` of other speech.
+    """
     runs = [list(run) for _, run in groupby(segments, is_other_speech)]
     lengths = [run[-1].end - run[0].first for run in runs]
-    other_frames = other_frames_before
     for index, run in enumerate(runs):
-        terms = [segment.term for segment in run if segment.word]
-        if not terms:
-            other_frames += _other_frames(run)
-            yield from run
-            continue
-        later = next((one for one in chain(*runs[index + 1 :]) if one.word), None)
-        is_amid = other_frames and index + 1 < len(runs)
-        skips = terms[0] > place or (later and later.term > terms[-1] + 1)
-        if (
-            is_amid
-            and len(terms) < _ISLAND_PHONES
-            and (skips or min(other_frames, lengths[index + 1]) > lengths[index])
-        ):
-            yield Segment(run[0].first, run[-1].end, SPOKEN_NOISE)
-        else:
-            other_frames, place = 0, terms[-1] + 1
-            yield from run
+        phones = [segment for segment in run if segment.word]
+        if not phones:
+            frames_astray += _other_frames(run)
+        elif frames_astray and index + 1 < len(runs) and _may_be_chance(phones, evidence):
+            next_term = next((one.term for one in chain(*runs[index + 1 :]) if one.word), 0)
+            skips = phones[0].term > place or next_term > phones[-1].term + 1
+            if skips or min(frames_astray, lengths[index + 1]) > lengths[index]:
+                yield Segment(run[0].first, run[-1].end, SPOKEN_NOISE)
+                continue
+        if phones:
+            frames_astray, place = 0, phones[-1].term + 1
+        yield from run
+
+
+def _may_be_chance(phones: list[Segment], evidence: Evidence) -> bool:
+    scores = np.concatenate([evidence[phone.first : phone.end, sound_column(phone.label)] for phone in phones])
+    return len(phones) < _ISLAND_PHONES * (3 if scores.mean() < _POOR_FIT else 1)
 
 
 def _gaps_joined(segments: list[Segment]) -> list[Segment]:
