@@ -159,19 +159,23 @@ def test_transfer_functions_equal_a_dense_network_solve():
         assert abs(noise[i]) == pytest.approx(abs(hissed[-1]), rel=0.1)  # its short path's loss is left out
 
 
-def test_the_sound_follows_glottis_velum_and_constriction():
+def test_the_tada_voice_follows_glottis_velum_and_constriction():
     def peak(samples):
         hertz, power = welch(samples[len(samples) // 2 :][:400], 16000, nperseg=64)
         return hertz[power.argmax()]
 
-    heard = {phone: during(inversion.synthesize(f"{{AA {phone} AA}}"), phone) for phone in ("S", "SH", "Z", "M", "B")}
+    heard = {
+        phone: during(inversion.synthesize(f"{{AA {phone} AA}}", tada=True), phone)
+        for phone in ("S", "SH", "Z", "M", "B")
+    }
     assert peak(heard["S"]) > peak(heard["SH"]) + 500 > peak(heard["Z"]) + 500
     closures = [heard[phone][len(heard[phone]) // 2 :][:300].std() for phone in "MB"]
     assert closures[0] > 2 * closures[1]
 
 
-def test_speakers_differ_and_a_seed_repeats():
-    first, again, other = (inversion.synthesize("see the moon", 1, seed) for seed in (3, 3, 4))
+@pytest.mark.parametrize("tada", [False, True])
+def test_speakers_differ_and_a_seed_repeats(tada):
+    first, again, other = (inversion.synthesize("see the moon", 1, seed, tada) for seed in (3, 3, 4))
     np.testing.assert_array_equal(first.audio, again.audio)
     assert len(first.audio) == 80 * len(first.tracks.values) != len(other.audio)
     pitch = parselmouth.Sound(first.audio.astype(float), 16000).to_pitch().selected_array["frequency"]

@@ -25,6 +25,10 @@ def train(
         list[Path] | None, typer.Argument(help="Corpus files. With none, the 420 synthetic words are made and used.")
     ] = None,
     out: Annotated[Path | None, _option("The run's folder. Default: runs/default, or the next free name.")] = None,
+    speakers: Annotated[
+        int | None,
+        typer.Option(min=1, max=10**4, help="How many say those words (default 100). 1 is the classic experiment."),
+    ] = None,
     parent: Annotated[str | None, _option("Fine-tune this run or shipped model.", "--from")] = None,
     split: Annotated[str, _option("What the parts may not share: auto, text, speaker or both.")] = "auto",
     test_speakers: Annotated[str, _option("Speakers to test on, with commas between.")] = "",
@@ -50,8 +54,8 @@ def train(
     from inversion.workflows import experiments, training
     from inversion.workflows.runs import RESULTS
 
-    speakers = tuple(name.strip() for name in test_speakers.split(",") if name.strip())
-    rule = SplitRule(split, test_share, validation_share, speakers, split_file)
+    held_out = tuple(name.strip() for name in test_speakers.split(",") if name.strip())
+    rule = SplitRule(split, test_share, validation_share, held_out, split_file)
     options = {
         "split": rule,
         "parent": parent,
@@ -62,13 +66,15 @@ def train(
     }
     if (each_speaker or distributed) and not (corpora and out):
         raise InversionError("--leave-one-speaker-out and --distributed need a corpus and --out")
+    if speakers and corpora:
+        raise InversionError("--speakers is for the synthetic words, which are used when no corpus is given")
     if each_speaker and distributed:
         raise InversionError("--leave-one-speaker-out runs in one process; for an array job, use --test-speakers")
     out = out or (_DEFAULT_RUN if resume or overwrite else _free_name())
     with progress_bars() as progress:
         try:
             if not corpora:
-                evaluation = experiments.synthetic_words(out, progress=progress, **options)
+                evaluation = experiments.synthetic_words(out, speakers, progress=progress, **options)
             elif each_speaker:
                 summary = experiments.leave_one_speaker_out(corpora, out, progress=progress, **options)
             elif not training.train(corpora, out, progress=progress, **options):

@@ -26,6 +26,7 @@ _PRENASAL_FIRMNESS = 0.02  # the velum starts to drop in the vowel before a nasa
 _GLIDE_START = 0.52  # share of a diphthong
 # An aligner's stop includes its burst and any aspiration. This share of it is the closure.
 _ASPIRATED_CLOSURE, _PLAIN_CLOSURE, _AFFRICATE_CLOSURE = 0.58, 0.8, 0.5
+_STOPS = ("P", "T", "K", "B", "D", "G")
 _FRICATIVE_OF = {"CH": "SH", "JH": "ZH"}
 _CONTINUES_AS_VOWEL = VOWELS | {"R", "L", "W", "Y"}
 _RELEASED_FIRMNESS = 0.1
@@ -41,8 +42,11 @@ class Hold(NamedTuple):
     posture: Posture
 
 
-def holds(phones: Sequence[Interval]) -> list[Hold]:
-    """Postures in order of time, for spoken phones as `to_arpabet` spells them. Pauses fill all other time."""
+def holds(phones: Sequence[Interval], release_last: bool = False) -> list[Hold]:
+    """Postures in order of time, for spoken phones as `to_arpabet` spells them. Pauses fill all other time.
+
+    With `release_last`, a stop before a pause lets go within its label, as it does in careful speech.
+    """
     filled, reached = [], -np.inf
     for phone in phones:
         if phone.start - reached > _TOUCHING:
@@ -57,6 +61,8 @@ def holds(phones: Sequence[Interval]) -> list[Hold]:
             result += _vowel(phone, name, after)
         elif name == PAUSE:
             result += _pause(phone)
+        elif name in _STOPS and after == PAUSE and release_last:
+            result += _in_two(phone, _ASPIRATED_CLOSURE, POSTURES[name], _released(POSTURES[name]))
         else:
             result += _consonant(phone, before, after, stress_follows=following.text[-1] in "12")
     return result
@@ -106,7 +112,7 @@ def _consonant(phone: Interval, before: str, after: str, stress_follows: bool) -
         yield Hold(phone.start, phone.end, Posture(targets, flap.firmness))
     elif name in _FRICATIVE_OF:
         yield from _in_two(phone, _AFFRICATE_CLOSURE, posture, POSTURES[_FRICATIVE_OF[name]])
-    elif name in ("P", "T", "K", "B", "D", "G") and after in _CONTINUES_AS_VOWEL:
+    elif name in _STOPS and after in _CONTINUES_AS_VOWEL:
         aspirated = name in ("P", "T", "K") and before != "S"
         yield from _in_two(phone, _ASPIRATED_CLOSURE if aspirated else _PLAIN_CLOSURE, posture, _released(posture))
     elif name == "L" and after not in VOWELS:

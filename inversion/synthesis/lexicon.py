@@ -9,11 +9,13 @@ from typing import NamedTuple
 
 from inversion.core.errors import InversionError
 from inversion.core.phones import VOWELS, plain_phone
+from inversion.synthesis.stress import syllable_stresses
 
 _ONSET_CLUSTERS = re.compile(
     r"([PBTDKGF]|TH|SH) R|[PBKGFS] L|([TDKGS]|TH) W|([PBKGFVM]|HH) Y|S [PTKMNF]|S [PTK] R|S P [LY]|S K [WY]"
 )
-_TOKEN = re.compile(r"\{[^{}]*\}|\w+(?:'\w+)*")
+_TOKEN = re.compile(r"(\{[^{}]*\}|\w+(?:'\w+)*)([^\w{]*)")  # and what lies between it and the next
+_ENDINGS = {"?": "?", ".": ".!", ",": ",;:()\u2013\u2014"}
 
 
 class Syllable(NamedTuple):
@@ -25,6 +27,13 @@ class Syllable(NamedTuple):
 class Word(NamedTuple):
     text: str
     syllables: tuple[Syllable, ...]
+    stresses: tuple[int, ...]  # ARPAbet's digit for each
+    ending: str = ""  # a comma, full stop or question mark, if it ends a phrase
+
+    @property
+    def phones(self) -> list[str]:
+        """In order."""
+        return [phone for onset, vowel, coda in self.syllables for phone in (*onset, vowel, *coda)]
 
 
 def pronounce(text: str) -> list[Word]:
@@ -34,10 +43,33 @@ def pronounce(text: str) -> list[Word]:
     if text.isupper() and len(symbols) > 1 and all(phones) and VOWELS.intersection(phones):
         text = f"{{{text}}}"
     unaccented = re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFKD", text.replace("\u2019", "'")))
-    words = [Word(token.strip("{}"), syllabify(_phones(token))) for token in _TOKEN.findall(unaccented)]
+    words = [_word(token)._replace(ending=_ending(gap)) for token, gap in _TOKEN.findall(unaccented)]
     if not words:
         raise InversionError(f"there is no word in {text!r}")
     return words
+
+
+def word_of(spelling: str, phones: list[str]) -> Word:
+    """With its syllables, and the stress that its spelling and vowels suggest."""
+    syllables = syllabify(phones)
+    vowels = ["AH" if syllable.vowel == "AX" else syllable.vowel for syllable in syllables]
+    return Word(spelling, syllables, syllable_stresses(spelling, vowels))
+
+
+def _word(token: str) -> Word:
+    if not token.startswith("{"):
+        return word_of(token, _phones(token))
+    # ARPAbet has no spelling to go by, but may have digits.
+    word = word_of("", _phones(token))
+    vowels = [
+        symbol.upper().replace("AX", "AX0") for symbol in token.strip("{}").split() if plain_phone(symbol) in VOWELS
+    ]
+    stresses = [int(vowel[-1]) if vowel[-1] in "012" else guess for vowel, guess in zip(vowels, word.stresses)]
+    return Word(token.strip("{}"), word.syllables, tuple(stresses))
+
+
+def _ending(gap: str) -> str:
+    return next((ending for ending, marks in _ENDINGS.items() if set(marks) & set(gap)), "")
 
 
 def syllabify(phones: list[str]) -> tuple[Syllable, ...]:

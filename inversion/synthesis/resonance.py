@@ -15,7 +15,7 @@ from jaxtyping import Complex, Float
 from inversion.synthesis.tract import SECTION_MM, SECTIONS, VELUM_SECTION, Tube
 
 SOUND_SPEED = 350_000.0  # mm/s, in warm, moist air
-_NOSE_AREAS = (1.6, 2.4, 3.4, 4.2, 4.2, 3.4, 2.4, 1.7, 1.3, 1.0)  # cm², from the port to the nostrils
+_JET_MACH = 0.107  # of air driven by the full lung pressure, 8 cm of water
 _NOSE_MM, _PORT_MM, _GLOTTIS_MM = 105.0, 12.0, 4.0
 
 
@@ -42,33 +42,68 @@ class Boundaries(NamedTuple):
     turbulence: Float[jax.Array, "frames sections+1"]  # strength of the pressure source at each section's inlet
 
 
-def medium(
-    hertz: Float[np.ndarray, " frequencies"], pharynx_scale: float, mouth_scale: float, nose_scale: float
-) -> Medium:
-    """For a speaker whose pharynx, mouth and nose are these multiples of the default's lengths."""
-    s = 2j * np.pi * np.maximum(hertz, 10)
-    wall = s * (380 * np.pi) ** 2 / ((s + 130 * np.pi) * s + (30 * np.pi) ** 2)
+class Lining(NamedTuple):
+    """What the tube and the nose are made of."""
 
-    def line(heat: float) -> tuple[np.ndarray, np.ndarray]:
-        series, shunt = s + np.sqrt(heat * s), s + wall + np.sqrt(heat * s)
-        scale = np.sqrt(series / shunt)
-        return scale * shunt / SOUND_SPEED, scale
+    wall_hertz: Any = 190.0  # the resonance of a closed tract, whose walls yield
+    wall_damping_hertz: Any = 65.0
+    extra_bandwidth: Any = 0.0  # Hz, at each frequency: the losses that plane waves leave out
+    nose_heat: Any = 72.0  # its loss to the walls, where the mouth's is 4
+    nose_areas: Any = (1.6, 2.4, 3.4, 4.2, 4.2, 3.4, 2.4, 1.7, 1.3, 1.0)  # cm², from the port to the nostrils
+
+
+_PLAIN_LINING = Lining()
+
+
+def medium(
+    hertz: Float[np.ndarray, " frequencies"],
+    pharynx_scale: Any,
+    mouth_scale: Any,
+    nose_scale: Any,
+    lining: Lining = _PLAIN_LINING,
+    xp: Any = np,
+) -> Medium:
+    """For a speaker whose pharynx, mouth and nose are these multiples of the default's lengths.
+
+    With `jax.numpy` as `xp`, it can be differentiated.
+    """
+    s = 2j * np.pi * np.maximum(hertz, 10)
+    wall_resonance, wall_damping = 2 * np.pi * lining.wall_hertz, 2 * np.pi * lining.wall_damping_hertz
+    wall = s * wall_resonance**2 / ((s + wall_damping) * s + (30 * np.pi) ** 2)
+
+    def line(heat: Any) -> tuple[Any, Any]:
+        series, shunt = s + xp.sqrt(heat * s), s + wall + xp.sqrt(heat * s)
+        scale = xp.sqrt(series / shunt)
+        return (scale * shunt + np.pi * lining.extra_bandwidth) / SOUND_SPEED, scale
 
     propagation, scale = line(4)
-    nose_propagation, nose_line = line(72)
+    nose_propagation, nose_line = line(lining.nose_heat)
     wavenumber = 2 * np.pi * hertz / SOUND_SPEED
-    angle = nose_propagation * nose_scale * _NOSE_MM / len(_NOSE_AREAS)
-    pressure, flow = radiation(wavenumber, 100 * _NOSE_AREAS[-1]), np.ones(len(hertz), complex)
-    for area in _NOSE_AREAS[::-1]:
-        pressure, flow = (
-            np.cosh(angle) * pressure + np.sinh(angle) * flow * nose_line / area,
-            np.cosh(angle) * flow + np.sinh(angle) * pressure * area / nose_line,
-        )
+    angle = nose_propagation * nose_scale * _NOSE_MM / len(lining.nose_areas)
+    cosh, sinh = xp.cosh(angle), xp.sinh(angle)
+    pressure, flow = radiation(wavenumber, 100 * lining.nose_areas[-1]), xp.ones_like(cosh)
+    for area in lining.nose_areas[::-1]:
+        impedance = nose_line / area
+        pressure, flow = cosh * pressure + sinh * flow * impedance, cosh * flow + sinh * pressure / impedance
     runs = ((pharynx_scale, VELUM_SECTION), (mouth_scale, SECTIONS - VELUM_SECTION))
-    powers = [np.exp(-2 * SECTION_MM * size * np.outer(np.arange(count + 1), propagation)) for size, count in runs]
-    passages = [np.exp(-SECTION_MM * size * count * propagation) for size, count in runs]
+    powers = [xp.exp(-2 * SECTION_MM * size * xp.outer(np.arange(count + 1), propagation)) for size, count in runs]
+    passages = [xp.exp(-SECTION_MM * size * count * propagation) for size, count in runs]
     spectra = (scale, *powers, *passages, pressure / flow, 1 / flow)
     return Medium(wavenumber.astype(np.float32), *(spectrum.astype(np.complex64) for spectrum in spectra))
+
+
+def glottal_conductance(
+    area: Float[jax.Array, " frames"], pressure: Float[jax.Array, " frames"]
+) -> Float[jax.Array, " frames"]:
+    """Of a glottis of `area` mm², with this share of the lungs' full pressure across it."""
+    return area / (100 * _JET_MACH * jnp.sqrt(pressure + 0.05)) / 3
+
+
+def flow_resistance(
+    area: Float[jax.Array, " frames"], pressure: Float[jax.Array, " frames"]
+) -> Float[jax.Array, " frames"]:
+    """Of a constriction: its jet's share, and viscosity's."""
+    return 100 * _JET_MACH * jnp.sqrt(pressure) / area + 2 / area**2
 
 
 def radiation(wavenumber: Any, area: Any) -> Any:

@@ -111,6 +111,13 @@ def tube(variables: Float[jax.Array, "frames 8"], teeth_gap: Float[jax.Array, " 
     return Tube(jnp.maximum(areas, CLOSED_AREA), jnp.maximum(lip_area, CLOSED_AREA), lip_length)
 
 
+def narrowest(airway: Tube) -> tuple[Float[jax.Array, " frames"], Float[jax.Array, "frames sections+1"]]:
+    """The least area in front of the velum, and each section's share of the pressure drop, with the lips last."""
+    areas = jnp.concatenate([airway.areas, airway.lip_area[:, None]], axis=1)
+    narrowness = jnp.where(np.arange(SECTIONS + 1) >= VELUM_SECTION, areas**-4, 0)
+    return areas[:, VELUM_SECTION:].min(axis=1), narrowness / narrowness.sum(axis=1, keepdims=True)
+
+
 def glottal_area(glottis: Float[jax.Array, " frames"]) -> Float[jax.Array, " frames"]:
     """From GLO, as TADA gives it to HLsyn."""
     return jnp.clip(4 + jnp.sign(glottis) * (10 * glottis) ** 2, 0, 40)

@@ -1,49 +1,38 @@
 """Synthetic utterances and corpora."""
 
 import hashlib
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from importlib import resources
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 
 from inversion.core.channels import TV_NAMES
 from inversion.core.errors import InversionError
 from inversion.core.files import PathLike, read_text
-from inversion.core.tracks import Tracks
-from inversion.core.utterance import Interval, Utterance
+from inversion.core.utterance import Utterance
 from inversion.synthesis.allophones import holds
 from inversion.synthesis.anchoring import held_tracks
 from inversion.synthesis.articulators import JAW, teeth_gap
 from inversion.synthesis.dynamics import simulate
+from inversion.synthesis.fitted_file import SpeechFit, read_fit
+from inversion.synthesis.fitted_sound import render_fitted
+from inversion.synthesis.frame import STEP_RATE
 from inversion.synthesis.lexicon import Syllable, Word, pronounce
+from inversion.synthesis.natural import Performance, TimedPhones, draw_voice, perform
+from inversion.synthesis.prosody import breath_groups
 from inversion.synthesis.radial import BESIDE_TEETH_MM, bite_gap, sounding_variables
 from inversion.synthesis.score import Score
 from inversion.synthesis.score_files import read_score
-from inversion.synthesis.sound import Delivery, render
+from inversion.synthesis.sound import Drive, lung_pressure, with_tail
 from inversion.synthesis.speakers import Speaker, make_speaker
+from inversion.synthesis.tada_sound import render_tada
 from inversion.synthesis.timing import plan
 
 MAX_WORDS = 500  # in one utterance
 _TEST_SHARE = 0.25
 _FIRST_BREATH = 0.045  # seconds into a score, when a first consonant has had time to close
-_LAST_RELEASE = 0.04  # breath outlasts the last phone by this
-_BREATH_PAUSE = 0.11  # and stops only for a longer pause than this
-
-
-class TimedPhones(NamedTuple):
-    """Natural speech to imitate."""
-
-    phones: Sequence[Interval]  # as `anchoring.spoken_phones` gives them
-    duration: float
-
-
-class _Take(NamedTuple):
-    tracks: Tracks
-    labels: Mapping[str, Sequence[Interval]]
-    delivery: Delivery
 
 
 @dataclass(frozen=True)
@@ -105,26 +94,50 @@ def make_prompts(texts: Sequence[str], places: Sequence[str] | None = None) -> l
     return prompts
 
 
-def speak(prompts: Sequence[Prompt], speaker: Speaker, seed: int | Sequence[int] = 0) -> list[Utterance]:
-    """The speaker says each prompt. Words and scores go through task dynamics, and timed phones are imitated."""
+def speak(
+    prompts: Sequence[Prompt],
+    speaker: Speaker,
+    seed: int | Sequence[int] = 0,
+    tada: bool = True,
+    fit: SpeechFit | None = None,
+) -> list[Utterance]:
+    """The speaker says each prompt, in the voice that was fitted to real speech: `fit`, or else the shipped one.
+
+    Scores go through TADA's task dynamics and its plainer voice instead, and with `tada` so do words; timed phones
+    then have that voice too.
+    """
     random = np.random.default_rng(seed)
-    contents = [prompt.content for prompt in prompts]
-    simulated = _simulated([c for c in contents if not isinstance(c, TimedPhones)], speaker, random)
-    takes = [_imitated(c, speaker, random) if isinstance(c, TimedPhones) else next(simulated) for c in contents]
-    spoken = []
-    for prompt, take, audio in zip(prompts, takes, render([take.delivery for take in takes], speaker, random)):
-        if not (np.isfinite(take.tracks.values).all() and np.isfinite(audio).all()):
-            raise InversionError(f"{prompt.name}: the articulators cannot reach its targets, and the movement diverged")
-        name = f"{speaker.name}/{prompt.name}"
-        spoken.append(
-            Utterance(name, speaker.name, audio, take.tracks, "synthetic", prompt.text, take.labels, prompt.split)
-        )
-    return spoken
+    contents = dict(enumerate(prompt.content for prompt in prompts))
+    natural = {number: content for number, content in contents.items() if not isinstance(content, Score) and not tada}
+    dynamic = {number: content for number, content in contents.items() if number not in natural}
+    said: dict[int, tuple[Performance, np.ndarray]] = {}
+    if dynamic:
+        simulated = _simulated([c for c in dynamic.values() if not isinstance(c, TimedPhones)], speaker, random)
+        performances = [
+            _imitated(c, speaker, random) if isinstance(c, TimedPhones) else next(simulated) for c in dynamic.values()
+        ]
+        sounds = render_tada([performance.drive for performance in performances], speaker, random)
+        said |= dict(zip(dynamic, zip(performances, sounds)))
+    if natural:
+        fit = fit or read_fit()
+        voice = draw_voice(fit, speaker)
+        performances = [perform(content, speaker, voice, fit.cue_weights, random) for content in natural.values()]
+        sounds = render_fitted([performance.drive for performance in performances], *voice, random)
+        said |= dict(zip(natural, zip(performances, sounds)))
+    return [_utterance(prompt, speaker, *said[number]) for number, prompt in enumerate(prompts)]
+
+
+def _utterance(prompt: Prompt, speaker: Speaker, performance: Performance, audio: np.ndarray) -> Utterance:
+    tracks, labels, _ = performance
+    if not (np.isfinite(tracks.values).all() and np.isfinite(audio).all()):
+        raise InversionError(f"{prompt.name}: the articulators cannot reach its targets, and the movement diverged")
+    name = f"{speaker.name}/{prompt.name}"
+    return Utterance(name, speaker.name, audio, tracks, "synthetic", prompt.text, labels, prompt.split)
 
 
 def _simulated(
     contents: Sequence[Sequence[Word] | Score], speaker: Speaker, random: np.random.Generator
-) -> Iterator[_Take]:
+) -> Iterator[Performance]:
     def stretch(syllable: Syllable) -> float:
         if not speaker.rhythm:
             return 1.0
@@ -134,22 +147,34 @@ def _simulated(
     scores = [speaker.personalise(score, random) for score in timed]
     for score, movement in zip(scores, simulate(scores)):
         gap = 100 * teeth_gap(movement.articulators[:, JAW])
-        delivery = Delivery(movement.variables, gap, [(_FIRST_BREATH, score.duration)])
-        yield _Take(movement.tracks, {**score.labels, **score.gesture_tiers()}, delivery)
+        drive = _tada_drive(movement.variables, gap, [(_FIRST_BREATH, score.duration)], speaker, random)
+        labels = {name: list(tier) for name, tier in {**score.labels, **score.gesture_tiers()}.items()}
+        yield Performance(movement.tracks, labels, drive)
 
 
-def _imitated(speech: TimedPhones, speaker: Speaker, random: np.random.Generator) -> _Take:
+def _imitated(speech: TimedPhones, speaker: Speaker, random: np.random.Generator) -> Performance:
     tracks = held_tracks(speaker.personalise_holds(holds(speech.phones), random), speech.duration)
-    breaths: list[tuple[float, float]] = []
-    for start, end, _ in speech.phones:
-        if breaths and start - breaths[-1][1] < _BREATH_PAUSE:
-            start = breaths.pop()[0]
-        breaths.append((start, end + _LAST_RELEASE))
     variables = sounding_variables(tracks.values[:, : len(TV_NAMES)])
     gap = bite_gap(tracks["JAW_y"]) + BESIDE_TEETH_MM
-    return _Take(tracks, {"phone": speech.phones}, Delivery(variables, gap, breaths))
+    drive = _tada_drive(variables, gap, breath_groups(speech.phones), speaker, random)
+    return Performance(tracks, {"phone": list(speech.phones)}, drive)
 
 
-def synthesize(text: str, speaker: int = 0, seed: int = 0) -> Utterance:
-    """Say a word, a sentence or `{ARPAbet}`; the result has the audio, the tract variables and labels."""
-    return speak(make_prompts([text]), make_speaker(speaker, seed), seed)[0]
+def _tada_drive(
+    variables: np.ndarray,
+    gap: np.ndarray,
+    breaths: Sequence[tuple[float, float]],
+    speaker: Speaker,
+    random: np.random.Generator,
+) -> Drive:
+    controls = with_tail(np.column_stack([variables, gap]))
+    times = np.arange(len(controls)) / STEP_RATE
+    return Drive(controls, lung_pressure(breaths, times), speaker.pitch_contour(times, random))
+
+
+def synthesize(text: str, speaker: int = 0, seed: int = 0, tada: bool = True) -> Utterance:
+    """Say a word, a sentence or `{ARPAbet}`; the result has the audio, the tract variables and labels.
+
+    The voice is the one fitted to real speech, unless `tada` asks for task dynamics.
+    """
+    return speak(make_prompts([text]), make_speaker(speaker, seed), seed, tada)[0]

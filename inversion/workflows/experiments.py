@@ -18,15 +18,37 @@ from inversion.workflows.evaluation import evaluate
 from inversion.workflows.runs import RESULTS
 from inversion.workflows.training import train
 
+_DEFAULT_SPEAKERS = 100
+_WORDS_IN_ALL, _FEWEST_WORDS_EACH = 2000, 10
+# What lets a network that has heard only synthetic speakers follow real ones, through any microphone.
+_CARRYING_OVER = {"augment": 2, "augment_strength": 1.0}
+_CARRYING_FEATURES = {"normalise": "mean"}
+_QUICK_STEPS = 600  # of the default network and optimiser, so that a first run takes under a minute
 
-def synthetic_words(out: Path, progress: Progress = silent, **options: Any) -> Evaluation:
-    """Synthesise the default corpus into `out`, train on it, and score the unseen words."""
+
+def synthetic_words(out: Path, speakers: int | None = None, progress: Progress = silent, **options: Any) -> Evaluation:
+    """Have `speakers` say our 420 words into `out`, train on them, and score the unseen words.
+
+    Many speakers share the words out, in the fitted voice. One says them all by TADA's task dynamics, which is the
+    classic experiment. A run that is resumed keeps its own speakers.
+    """
     from inversion.workflows.synthesis import synthesize_corpus
 
     refuse_existing(out, options.get("overwrite") or options.get("resume", False))
     corpus = out / "corpus.h5"
-    if fresh := not corpus.exists():
-        synthesize_corpus(corpus, progress=progress)
+    fresh = not corpus.exists()
+    present = None if fresh else len(_speakers_in([corpus]))
+    speakers = speakers or (present if options.get("resume") else None) or _DEFAULT_SPEAKERS
+    if present not in (None, speakers) and not options.get("overwrite"):
+        raise InversionError(f"{out}: was started with --speakers {present}; repeat that, or --overwrite")
+    if present != speakers:
+        each = max(_WORDS_IN_ALL // speakers, _FEWEST_WORDS_EACH)
+        synthesize_corpus(corpus, None, speakers, 0, each, overwrite=True, progress=progress, tada=speakers == 1)
+    if speakers > 1:
+        keeps_features = options.get("parent") or options.get("lookahead_ms") is not None
+        options = _CARRYING_OVER | ({} if keeps_features else _CARRYING_FEATURES) | options
+        if options.get("network", "ff") == "ff" and options.get("optimizer", "scg") == "scg":
+            options.setdefault("steps", _QUICK_STEPS)
     try:
         train(corpus, out, progress=progress, **options)
     except InversionError:
@@ -43,10 +65,7 @@ def leave_one_speaker_out(
 ) -> dict[str, dict[str, float | None]]:
     """Train a run in `out` without each speaker in turn. Returns smoothed PPMC by speaker and channel, and its mean."""
     refuse_existing(out, options.get("overwrite") or options.get("resume", False))
-    speakers: set[str] = set()
-    for path in corpora:
-        with Corpus(path) as corpus:
-            speakers.update(entry.speaker for entry in corpus.entries)
+    speakers = _speakers_in(corpora)
     if len(speakers) < 2:
         raise InversionError(f"{corpora[0]}: leaving one speaker out needs at least two")
     table = {}
@@ -60,6 +79,14 @@ def leave_one_speaker_out(
     table["mean"] = {name: float(np.mean(values)) if values else None for name, values in defined.items()}
     write_json(out / "summary.json", table)
     return table
+
+
+def _speakers_in(corpora: Sequence[Path]) -> set[str]:
+    speakers: set[str] = set()
+    for path in corpora:
+        with Corpus(path) as corpus:
+            speakers.update(entry.speaker for entry in corpus.entries)
+    return speakers
 
 
 def _score(run: Path, progress: Progress) -> Evaluation:

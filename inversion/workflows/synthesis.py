@@ -1,6 +1,9 @@
 """Corpora of synthetic speech."""
 
 from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import numpy as np
 
 from inversion.core.errors import InversionError
 from inversion.core.files import PathLike
@@ -10,16 +13,21 @@ from inversion.core.progress import Progress, silent
 from inversion.core.utterance import Utterance
 from inversion.corpora.store import Corpus, write_corpus
 from inversion.synthesis.anchoring import spoken_phones
+from inversion.synthesis.fitted_file import SHIPPED_FIT, read_fit
+from inversion.synthesis.natural import TimedPhones
+from inversion.synthesis.sentences import random_sentences
 from inversion.synthesis.speakers import make_speaker
-from inversion.synthesis.utterances import (
-    Prompt,
-    TimedPhones,
-    default_words,
-    make_prompts,
-    speak,
-)
+from inversion.synthesis.utterances import Prompt, default_words, make_prompts, speak
 
 _BATCH = 64  # utterances simulated together
+_COMMA_CHANCE = 0.12
+
+
+def sentence_prompts(count: int, seed: int) -> list[Prompt]:
+    """Random sentences, with commas here and there so that words are also heard beside pauses."""
+    random = np.random.default_rng(seed)
+    words = [sentence.split() for sentence in random_sentences(count, seed)]
+    return make_prompts([" ".join(f"{w}," if random.random() < _COMMA_CHANCE else w for w in some) for some in words])
 
 
 def imitation_prompts(path: PathLike) -> list[Prompt]:
@@ -44,19 +52,23 @@ def synthesize_corpus(
     shard: tuple[int, int] = (0, 1),
     overwrite: bool = False,
     progress: Progress = silent,
+    tada: bool = True,
+    fit: PathLike = SHIPPED_FIT,
 ) -> int:
     """Write a corpus in which each speaker says every prompt, or the next `per_speaker` of them.
 
-    `shard` = (i, n) makes only the i-th of n parts, which together are the whole corpus.
+    `shard` = (i, n) makes only the i-th of n parts, which together are the whole corpus. `tada` has words said by task
+    dynamics, and `fit` names a file from `fit_synthesiser` to use in place of the shipped one.
     """
     prompts = make_prompts(default_words()) if prompts is None else prompts
+    speech_fit = read_fit(Path(fit))
     count = min(per_speaker or len(prompts), len(prompts))
     jobs = [(number, first) for number in range(speakers) for first in range(0, count, _BATCH)][shard[0] :: shard[1]]
 
     def run(job: tuple[int, int]) -> list[Utterance]:
         number, first = job
         batch = [prompts[(number * count + i) % len(prompts)] for i in range(first, min(first + _BATCH, count))]
-        return speak(batch, make_speaker(number, seed), [seed, number, first])
+        return speak(batch, make_speaker(number, seed), [seed, number, first], tada, speech_fit)
 
     def utterances() -> Iterator[Utterance]:
         for done, batch in enumerate(ordered_map(run, jobs), 1):

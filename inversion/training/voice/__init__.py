@@ -1,0 +1,1 @@
+"""Fitting the synthesiser to real speech."""
