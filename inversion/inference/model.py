@@ -22,7 +22,7 @@ from inversion.features.front_ends import Features, FrontEnd, make_front_end
 from inversion.features.pitch import PitchTrack, PitchTracker
 from inversion.inference.cautions import recording_warnings
 from inversion.inference.fusion import fuse_measurement
-from inversion.inference.model_file import locate_model, read_model_fields
+from inversion.inference.model_file import locate_model, read_model_fields, write_model
 from inversion.inference.novelty import Autoassociator
 from inversion.inference.scaling import Scaling
 from inversion.inference.uncertainty import NoiseModel
@@ -66,6 +66,10 @@ class Model:
     def load(cls, source: PathLike = "default") -> "Model":
         """From a run's folder, a model file, or the name of a model that ships with the package."""
         return cls(**read_model_fields(locate_model(source)))
+
+    def save(self, path: PathLike, half_precision: bool = False) -> None:
+        """The inverse of `load`. `half_precision` halves the size of the weight matrices."""
+        write_model(self, path, half_precision)
 
     @cached_property
     def front_end(self) -> FrontEnd:

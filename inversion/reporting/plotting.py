@@ -43,9 +43,11 @@ def load_scene(
             raise InversionError(f"{source}: a corpus has its own labels and truth; leave out --labels and --truth")
         with Corpus(source) as corpus:
             said = corpus[_find_utterance(corpus, utterance)]
-        estimates = {
-            str(name): Model.load(name).invert(said.audio, SAMPLE_RATE, speaker=said.speaker) for name in models
-        }
+        estimates = {}
+        for name in models:
+            model = Model.load(name)
+            speaker = said.speaker if said.speaker in model.scaling.offsets else ""
+            estimates[str(name)] = model.invert(said.audio, SAMPLE_RATE, speaker=speaker)
         return Scene.of(said, estimates)
     if utterance:
         raise InversionError(f"{source}: not a corpus file")
