@@ -80,7 +80,7 @@ def print_stability(model, speakers):
             odd, even, clean, noisy = (values[known] for values in (odd, even, clean, noisy))
             correlation, shift, spread = np.corrcoef(odd, even)[0, 1], np.mean(noisy - clean), clean.std(ddof=1)
             cells = [f"{value:.3g}" for value in (clean.mean(), spread, np.abs(odd - even).mean())]
-            cells += [f"{2 * correlation / (1 + correlation):.2f}", f"{shift:+.3g}", f"{shift / spread:+.1f}"]
+            cells += [f"{max(2 * correlation / (1 + correlation), 0):.2f}", f"{shift:+.3g}", f"{shift / spread:+.1f}"]
             print(f"| {name} | {' | '.join(cells)} |")
 
 
