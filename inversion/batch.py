@@ -62,6 +62,7 @@ class Options:
     tables: bool = False  # also write a study's tables; `metadata` and `names` imply it
     metadata: Sequence[PathLike] = ()
     names: str = ""
+    dictionary: PathLike | None = None  # for aligning transcripts
     audio: bool = True  # whether the report holds it
 
     @property
@@ -133,7 +134,7 @@ class _Batch:
             from inversion.workflows.study import check_request
 
             check_request(out, options.metadata, options.names, options.overwrite)
-        self.labels = LabelFiles(options.labels, options.tier, len(sources))
+        self.labels = LabelFiles(options.labels, options.tier, len(sources), options.dictionary, options.channel)
         self.measured = Companions(options.measured, [".csv", ".tsv", ".txt"], len(sources))
         self.sources = sources[options.shard[0] :: options.shard[1]]
         self.model = Model.load(model)
@@ -315,6 +316,7 @@ class _Batch:
                 for number, content in enumerate(sound.contents, 1)
             ],
             "speaker": self.options.speaker or None,
+            "alignment": self.labels.alignments.get(recording.source.path) if scene.labels else None,
             "speaker_folder": self.speaker_folder(recording.source.path.parent),
             "target_deviation": None if target_deviation is None else target_deviation.tolist(),
             "measured": scene.truth

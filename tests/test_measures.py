@@ -75,7 +75,7 @@ def test_a_velum_that_stays_shut_makes_no_gesture():
 
 
 def test_a_label_vouches_for_a_faint_gesture_but_invents_none():
-    estimate = estimate_of(TTCD=10 - bump(0.25, 1) - bump(0.8, 10) - bump(1.25, 10) - bump(1.7, 0.9))
+    estimate = estimate_of(TTCD=10 - bump(0.25, 0.6) - bump(0.8, 10) - bump(1.25, 10) - bump(1.7, 0.6))
     gestures = tie_gestures(estimate, "TTCD", said("L AA T AA AA N D AA AA AA IY"))
     found = [(gesture.callers, gesture.host, gesture.is_clear) for gesture in gestures]
     assert found[0] == ((0,), 0, False) and found[1][0] == (5, 6) and found[2] == ((), 10, True) and len(found) == 3

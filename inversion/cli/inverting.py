@@ -7,6 +7,7 @@ from typing import Annotated
 
 import typer
 
+from inversion.cli.aligning import DictionaryFile
 from inversion.cli.display import Overwrite, Shard, complain, parse_shard, progress_bars
 from inversion.cli.evaluating import ImageFormat, PageAudio
 from inversion.cli.plotting import comma_separated
@@ -41,6 +42,7 @@ def invert(
         Path | None, typer.Option(help="A TextGrid, .phn or .lab, or a folder of them. Default: beside each recording.")
     ] = None,
     tier: Annotated[str, typer.Option(help="The tables' rows: phone, word, or a tier's own name.")] = "phone",
+    dictionary: DictionaryFile = None,
     tables: Annotated[
         bool, typer.Option("--tables", help="Also write tables of tokens, trajectories, gestures and summaries.")
     ] = False,
@@ -72,6 +74,7 @@ def invert(
         shard=parse_shard(shard),
         overwrite=overwrite,
         channel=channel,
+        dictionary=dictionary,
         tables=tables,
         metadata=metadata or (),
         names=names,

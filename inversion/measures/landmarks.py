@@ -13,8 +13,7 @@ from inversion.core.estimate import Estimate
 from inversion.corpora.sensors import UPPER_LIP, sensor_of
 
 THRESHOLD = 0.2
-_CLEAR, _FAINT = 0.2, 0.02  # a gesture's prominence, as a share of the channel's range over the speech
-_CLEAR_DEVIATIONS = 1.0
+_CLEAR, _FAINT = 0.1, 0.02  # a gesture's prominence, as a share of the channel's range over the speech
 _REACH = 50  # frames from the maximum within which a gesture starts and ends
 _PLACES = ("TTCL", "TBCL")  # these say where a constriction is, not how narrow
 _DISTANCES = ("LA", "TTCD", "TBCD")
@@ -81,7 +80,7 @@ def find_turning_points(estimate: Estimate, name: str) -> Peaks:
     if not speech.any() or len(values) < 3:
         return Peaks(np.zeros(0, int), np.zeros(0))
     extent = np.ptp(np.percentile(values[speech], [1, 99]))
-    clear = max(_CLEAR * extent, _CLEAR_DEVIATIONS * _own_deviation(estimate, column), 1e-9)
+    clear = max(_CLEAR * extent, _own_deviation(estimate, column), 1e-9)
     frames, found = find_peaks(values, prominence=max(_FAINT * extent, 1e-9), wlen=4 * _REACH + 1)
     may_be_clear = speech[frames]
     if estimate.channels[column] in _PORTS:
