@@ -124,6 +124,8 @@ def test_a_summary_of_known_speech():
     expected |= {"f0_range_semitones": 12, "LA_sd": 3.2 / 2**0.5, "LA_speed": 4 * 6.4, "LA_range": 6.32}
     assert {name: summary[name] for name in expected} == pytest.approx(expected, rel=0.02)
     assert summarise([Speech(estimate, others=(times > 3.1) & (times < 3.4))], [])["pauses"] == 0
+    voice[620:660] = (0, 0, -70)  # a breath, which passes for speech
+    assert summarise([Speech(estimate)], [])["pauses"] == 2
     silent = summarise([Speech(replace(estimate, speech=times < 0))], ["LA", "f0_hz"])
     assert {name for name, value in silent.items() if not np.isnan(value)} == {"speech_s", "pauses"}
 

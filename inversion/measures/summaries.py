@@ -25,6 +25,7 @@ _VOICE = (PITCH, "voicing", LOUDNESS)
 _NOT_ORAL = ("VEL", "GLO")
 _VELUM = next(channel for channel in TRACT_VARIABLES if channel.name == "VEL")
 _RANGE_PERCENTS = (5, 95)
+_QUIET = 30  # dB below the loud vowels
 _NUCLEUS_DIP = 1.0  # dB
 _NUCLEUS_SPACING = 8  # frames
 _NUCLEUS_SMOOTHING = 1.0  # frames
@@ -73,18 +74,29 @@ def _in_speech(parts: Sequence[Speech], name: str) -> Float[np.ndarray, " frames
     return np.concatenate([part.estimate[name][part.estimate.speech] for part in parts]).astype(float)
 
 
+def _has_voice(estimate: Estimate) -> bool:
+    return estimate.extras is not None and PITCH in estimate.extras.names
+
+
+def _audible(estimate: Estimate) -> Bool[np.ndarray, " frames"]:
+    """Speech without the breaths and echoes at its edges, which in a quiet recording would hide half of the pauses."""
+    if not _has_voice(estimate) or not estimate.speech.any():
+        return estimate.speech
+    loudness = estimate[LOUDNESS]
+    is_loud = loudness > np.percentile(loudness[estimate.speech], 95) - _QUIET
+    return estimate.speech & (is_loud | (estimate[PITCH] > 0))
+
+
 def _timing(parts: Sequence[Speech]) -> dict[str, float]:
     pauses: list[float] = []
     speech_seconds = 0.0
     for estimate, _, others in parts:
-        runs = true_runs(estimate.speech, SHORTEST_PAUSE - 1)
+        runs = true_runs(_audible(estimate), SHORTEST_PAUSE - 1)
         speech_seconds += np.count_nonzero(run_flags(runs, len(estimate.speech))) / FRAME_RATE
         gaps = [slice(earlier.stop, later.start) for earlier, later in pairwise(runs)]
         # Listening to someone else is no pause.
         pauses += [(gap.stop - gap.start) / FRAME_RATE for gap in gaps if others is None or not others[gap].any()]
-    extras = parts[0].estimate.extras
-    has_voice = extras is not None and PITCH in extras.names
-    syllables = sum(syllable_nuclei(part.estimate) for part in parts) if has_voice else np.nan
+    syllables = sum(syllable_nuclei(part.estimate) for part in parts) if _has_voice(parts[0].estimate) else np.nan
     phones = [phone for part in parts for phone in part.phones if phone.sound]
     vowels = sum(phone.sound in VOWELS for phone in phones)
     speaking_seconds = speech_seconds + sum(pauses)
