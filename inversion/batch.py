@@ -35,7 +35,7 @@ from inversion.reporting.outputs import check_image_format, suffixed, text_write
 from inversion.reporting.phones import PhoneTable
 from inversion.reporting.scene import Scene
 from inversion.reporting.sidecars import SIDECAR
-from inversion.workflows.labels import LabelFiles
+from inversion.workflows.labels import LabelFiles, alignment_writers
 from inversion.workflows.measurements import read_measured
 from inversion.workflows.results import ResultFolder, remove
 from inversion.workflows.sources import AudioSource, find_sources
@@ -300,8 +300,10 @@ class _Batch:
                 raw=options.raw,
                 landmarks="landmarks" in options.formats,
             )
-        self._protect(recording.source, name, writers)
-        return self.folder.write(name, writers, description)
+        grid, notes = alignment_writers(scene.labels, stem) if description["alignment"] else ({}, [])
+        self._protect(recording.source, name, writers | grid)
+        files, kept = self.folder.write(name, writers | grid, description)
+        return files, kept + notes
 
     def _describe(self, recording: _Recording, name: Path, scene: Scene) -> dict[str, Any]:
         sound = recording.talkers[name]
