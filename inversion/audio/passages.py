@@ -29,7 +29,7 @@ _FAINT_REACH = 90  # frames
 CAUSAL_MEMORY = CAUSAL_SHORT_FRAMES[1] + _PAUSE + _LEAD + BACKGROUND_FRAMES + 10  # frames that a causal result needs
 
 
-class Heard(NamedTuple):
+class Listening(NamedTuple):
     """A recording's passages, level and speech."""
 
     spans: list[slice]  # at least one, in order
@@ -37,7 +37,7 @@ class Heard(NamedTuple):
     speech: Bool[np.ndarray, " frames"]
 
 
-def listen(bands: Float[np.ndarray, "frames bands"], causal: bool = False, ended: bool = True) -> Heard:
+def listen(bands: Float[np.ndarray, "frames bands"], causal: bool = False, ended: bool = True) -> Listening:
     """From the power in each mel band.
 
     If `causal`, a frame's level and passage depend on no later frame. `speech` uses whatever look-ahead there is.
@@ -48,7 +48,7 @@ def listen(bands: Float[np.ndarray, "frames bands"], causal: bool = False, ended
     vowels = activity.steady_vowels(bands, outline, active, ended)
     spans, level = _causal_passages(outline) if causal else _passages(outline, active | vowels)
     decibels = np.log(outline.power / level + FLOOR) / DECIBEL
-    return Heard(spans, level, activity.speech_frames(rise, vowels, decibels, ended))
+    return Listening(spans, level, activity.speech_frames(rise, vowels, decibels, ended))
 
 
 def _passages(

@@ -39,6 +39,7 @@ def evaluate(
 
 
 def show_scores(evaluation: "Evaluation") -> None:
+    """Print the tables of scores, and the notes that go with them."""
     from inversion.reporting.scores import score_tables
 
     for table in score_tables(evaluation, evaluation.metrics()):

@@ -127,10 +127,10 @@ def _share(count: int, total: int) -> str:
 
 
 def _show_remarks(quality: "Quality") -> None:
-    from inversion.corpora.quality import summarise
+    from inversion.corpora.quality import lines_by_cause
 
     for title, remarks in (("Skipped", quality.skipped), ("Warnings", quality.warnings)):
-        if lines := summarise(remarks):
+        if lines := lines_by_cause(remarks):
             print(f"\n{title}:", *lines[:_MAX_CAUSES], sep="\n  ")
             if len(lines) > _MAX_CAUSES:
                 print(f"  and {len(lines) - _MAX_CAUSES} more; the corpus file's notes list them all")

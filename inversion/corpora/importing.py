@@ -21,7 +21,7 @@ from inversion.corpora.identities import TextFinder, assign_speakers
 from inversion.corpora.masking import presence
 from inversion.corpora.options import ChannelKind, Convention, ImportOptions
 from inversion.corpora.placement import Placement, stated_axes
-from inversion.corpora.quality import Quality, summarise
+from inversion.corpora.quality import Quality, lines_by_cause
 from inversion.corpora.readers import READERS
 from inversion.corpora.recording import Reader, Recording, read_sound
 from inversion.corpora.sensor_maps import SENSOR_TABLES, parse_sensor_map
@@ -289,7 +289,7 @@ def _require_choice(option: str, value: str, choices: Iterable[str]) -> None:
 def _nothing_usable(reader: Reader, source: Path, quality: Quality) -> InversionError:
     if not reader.is_device and any(name.lower().endswith(".pos") for name in quality.other_files):
         return InversionError(f"{source}: has no usable {reader.looks_for}; for .pos files, use `import ag501`")
-    causes = summarise(quality.skipped)
+    causes = lines_by_cause(quality.skipped)
     if not causes:
         return InversionError(f"{source}: found no {reader.looks_for}")
     if len(quality.skipped) == 1:

@@ -107,7 +107,7 @@ class Quality:
         }
 
 
-def summarise(remarks: list[Remark], examples: int = 3) -> list[str]:
+def lines_by_cause(remarks: list[Remark], examples: int = 3) -> list[str]:
     """One line per cause, naming its first few subjects."""
     subjects: dict[str, list[str]] = {}
     for remark in remarks:

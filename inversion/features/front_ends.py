@@ -9,7 +9,7 @@ from jaxtyping import Bool, Float
 
 from inversion.audio.activity import loudness
 from inversion.audio.level import log_relative
-from inversion.audio.passages import Heard, listen
+from inversion.audio.passages import Listening, listen
 from inversion.core.clock import FRAME_RATE, HOP
 from inversion.core.errors import InversionError
 from inversion.core.settings import FeatureSettings
@@ -62,7 +62,7 @@ class FrontEnd:
         weights = np.clip(loudness(log_bands) / 10 + 2.5, 1e-9, 1)
         return log_bands - np.average(log_bands, axis=0, weights=weights).astype(np.float32)
 
-    def _listen(self, bands: Float[np.ndarray, "frames bands"]) -> Heard:
+    def _listen(self, bands: Float[np.ndarray, "frames bands"]) -> Listening:
         return listen(bands, causal=self.settings.normalise == "causal")
 
 

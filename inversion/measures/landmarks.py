@@ -33,7 +33,7 @@ class Landmarks(NamedTuple):
     offset: float
 
 
-class Movement(NamedTuple):
+class Motion(NamedTuple):
     """Into a constriction or out of it, in the channel's unit and seconds."""
 
     amplitude: float  # between the two turning points
@@ -49,8 +49,8 @@ class Excursion(NamedTuple):
     """A channel's way into one constriction and out again."""
 
     landmarks: Landmarks
-    closing: Movement
-    opening: Movement
+    closing: Motion
+    opening: Motion
     extreme: float  # the channel's value at the maximum constriction
 
 
@@ -130,20 +130,20 @@ def _own_deviation(estimate: Estimate, column: int) -> float:
 
 def _movement(
     velocity: Float[np.ndarray, " frames"], first: int, last: int, threshold: float
-) -> tuple[tuple[float, float, float], Movement]:
+) -> tuple[tuple[float, float, float], Motion]:
     """In frames: where the velocity between two turning points rises through the threshold, peaks, and falls."""
     part = np.concatenate([[0], velocity[first:last], [0]])
     frames = np.concatenate([[first], np.arange(first, last) + 0.5, [last]])
     fastest = int(np.argmax(part))
     level = threshold * part[fastest]
     if level <= 0:  # a flat top that outlasts the reach
-        return (first, first, last), Movement(np.nan, np.nan)
+        return (first, first, last), Motion(np.nan, np.nan)
     slow = np.flatnonzero(part < level)
     rise, fall = slow[slow < fastest][-1], slow[slow > fastest][0]
     start = np.interp(level, part[[rise, rise + 1]], frames[[rise, rise + 1]])
     end = np.interp(level, part[[fall, fall - 1]], frames[[fall, fall - 1]])
     peak = frames[fastest] + _vertex(*part[fastest - 1 : fastest + 2])
-    return (start, min(max(peak, start), end), end), Movement(float(part.sum()), float(part[fastest] * FRAME_RATE))
+    return (start, min(max(peak, start), end), end), Motion(float(part.sum()), float(part[fastest] * FRAME_RATE))
 
 
 def _vertex(before: float, top: float, after: float) -> float:

@@ -30,7 +30,7 @@ _HIGHEST = (20, 17, 28, 95, 19, 200, 0.2, 0.5)
 _NEUTRAL = (8, 9.1, 16, 28, 8.5, 120, 0, 0)
 
 
-class Part(NamedTuple):
+class MouthPart(NamedTuple):
     """A closed curve of quadratic arcs through the midpoints between its control points; a doubled one is a corner."""
 
     name: str
@@ -41,7 +41,7 @@ class Part(NamedTuple):
 class Mouth(NamedTuple):
     """A drawing for each frame."""
 
-    parts: list[Part]  # from the back of the picture to its front
+    parts: list[MouthPart]  # from the back of the picture to its front
     view: tuple[float, float, float, float]  # left, bottom, right, top
     sensors: bool  # the parts are dots, to be shown with their names
 
@@ -71,7 +71,8 @@ def mouth_of(tracks: Tracks, times: Float[np.ndarray, " frames"]) -> Mouth | Non
     dot = radius / 25 * np.array([(1, 1), (-1, 1), (-1, -1), (1, -1)])
     # A masked sample is put out of view.
     parts = [
-        Part(name, _SENSOR, np.nan_to_num(place, nan=left - radius)[:, None] + dot) for name, place in places.items()
+        MouthPart(name, _SENSOR, np.nan_to_num(place, nan=left - radius)[:, None] + dot)
+        for name, place in places.items()
     ]
     return Mouth(parts, (left, bottom, left + 2 * radius, bottom + 2 * radius), True)
 
@@ -114,15 +115,15 @@ def tract(variables: Float[np.ndarray, "frames 8"], teeth_gap: Float[np.ndarray,
         for x, side in ((-41.0, 1), (-24.0, -1))
     ]
     parts = [
-        Part("rear fold", _MOVING, folds[0]),
-        Part("front fold", _MOVING, folds[1]),
-        Part("velum", _MOVING, soft_palate),
-        Part("skull", _FLESH, skull),
-        Part("palate and upper lip", _FLESH, face),
-        Part("tongue", _TONGUE, _tongue(variables, jaw)),
-        Part("jaw and lower lip", _FLESH, chin),
-        Part("lower teeth", _TEETH, lower_teeth),
-        Part("upper teeth", _TEETH, upper_teeth),
+        MouthPart("rear fold", _MOVING, folds[0]),
+        MouthPart("front fold", _MOVING, folds[1]),
+        MouthPart("velum", _MOVING, soft_palate),
+        MouthPart("skull", _FLESH, skull),
+        MouthPart("palate and upper lip", _FLESH, face),
+        MouthPart("tongue", _TONGUE, _tongue(variables, jaw)),
+        MouthPart("jaw and lower lip", _FLESH, chin),
+        MouthPart("lower teeth", _TEETH, lower_teeth),
+        MouthPart("upper teeth", _TEETH, upper_teeth),
     ]
     return Mouth(parts, _VIEW, False)
 

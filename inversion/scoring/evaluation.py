@@ -20,6 +20,8 @@ KINDS = ("raw", "smoothed")
 
 @dataclass(frozen=True)
 class Evaluation:
+    """What `evaluate` returns: moments per utterance, from which `metrics` gives every score."""
+
     model: Model
     channels: tuple[Channel, ...]  # those that both the model and the data have
     entries: list[Entry]

@@ -35,6 +35,7 @@ def moments(estimate: np.ndarray, truth: np.ndarray) -> Moments:
 
 
 def stack(parts: Sequence[Moments]) -> Moments:
+    """The rows of several sets of moments, in one."""
     return Moments(*(np.concatenate(column) for column in zip(*parts)))
 
 
@@ -51,11 +52,13 @@ def pool(m: Moments, weights: np.ndarray) -> Moments:
 
 
 def rmse(m: Moments) -> np.ndarray:
+    """The root mean squared error of each row and channel."""
     squares = m.estimate_squares + m.truth_squares - 2 * m.products + m.frames * (m.estimate_mean - m.truth_mean) ** 2
     return np.sqrt(_ratio(np.maximum(squares, 0), m.frames))
 
 
 def ppmc(m: Moments) -> np.ndarray:
+    """Pearson's correlation of each row and channel; NaN where either side is constant."""
     moving = _moves(m.estimate_squares, m.estimate_mean, m.frames) & _moves(m.truth_squares, m.truth_mean, m.frames)
     return np.clip(_ratio(m.products, np.sqrt(np.where(moving, m.estimate_squares * m.truth_squares, 0))), -1, 1)
 
@@ -96,6 +99,7 @@ class Scores(NamedTuple):
 
 
 def score(m: Moments, speakers: np.ndarray, texts: np.ndarray, weights: np.ndarray) -> Scores:
+    """Every score for each row of `weights`, which says how often each utterance counts."""
     each = ppmc(m)
     return Scores(
         rmse(pool(m, weights)),

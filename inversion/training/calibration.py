@@ -27,7 +27,7 @@ _RIDGE = 0.05
 _PIECE_FRAMES = 500  # errors are alike throughout an utterance, or this much of a long one
 
 
-def calibrate(
+def calibrate_model(
     ensemble: Ensemble, front_end: FrontEnd, scaling: Scaling, names: Sequence[str], validation: Sequence[Example]
 ) -> tuple[NoiseModel, Autoassociator]:
     """The parts that complete trained networks into a model."""

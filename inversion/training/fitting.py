@@ -17,7 +17,7 @@ from inversion.networks.ensemble import Ensemble
 from inversion.networks.heads import CHANNEL_HEAD, PHONE_HEAD
 from inversion.networks.mapper import Mapper
 from inversion.training import devices, standardising
-from inversion.training.calibration import calibrate
+from inversion.training.calibration import calibrate_model
 from inversion.training.checkpoints import Checkpoint
 from inversion.training.data import Example, TapeShard, load_shards
 from inversion.training.dataset import make_dataset
@@ -87,7 +87,7 @@ def fit_model(
 
     ensemble = Ensemble([objective.mapper(weights) for weights in trained], settings.architecture)
     progress("Fitting the smoother", 0, 1)
-    noise, novelty = calibrate(ensemble, front_end, centring, names, validation)
+    noise, novelty = calibrate_model(ensemble, front_end, centring, names, validation)
     progress("Fitting the smoother", 1, 1)
     # A channel that was copied from another model errs as that one does, as well as in copying it.
     variances = _teacher_variances(job) | parent_variances

@@ -28,6 +28,8 @@ FAILED = -10.0  # the comparison of a step whose loss is not finite
 
 
 class Status(IntEnum):
+    """Why the search has stopped, if it has."""
+
     RUNNING = 0
     CONVERGED = 1  # the gradient's norm is within the tolerance
     STALLED = 2  # no step, however short, lowers the loss at this precision
@@ -35,6 +37,8 @@ class Status(IntEnum):
 
 
 class ScgState(NamedTuple):
+    """All that the next step needs, besides the parameters."""
+
     value: jax.Array
     gradient: Params
     direction: Params
@@ -47,6 +51,8 @@ class ScgState(NamedTuple):
 
 
 class Solver(NamedTuple):
+    """The state at some parameters, and one step from them."""
+
     init: Callable[[Params], ScgState]
     step: Callable[[Params, ScgState], tuple[Params, ScgState]]
 
