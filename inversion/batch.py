@@ -300,7 +300,8 @@ class _Batch:
                 raw=options.raw,
                 landmarks="landmarks" in options.formats,
             )
-        grid, notes = alignment_writers(scene.labels, stem) if description["alignment"] else ({}, [])
+        tiers = {tier: list(intervals) for tier, intervals in scene.labels.items()}
+        grid, notes = alignment_writers(tiers, stem) if description["alignment"] else ({}, [])
         self._protect(recording.source, name, writers | grid)
         files, kept = self.folder.write(name, writers | grid, description)
         return files, kept + notes
