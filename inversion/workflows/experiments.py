@@ -19,20 +19,20 @@ from inversion.workflows.runs import RESULTS
 from inversion.workflows.training import train
 
 _DEFAULT_SPEAKERS = 100
-_WORDS_IN_ALL, _FEWEST_WORDS_EACH = 2000, 10
+_STRINGS_IN_ALL = 500
 # What lets a network that has heard only synthetic speakers follow real ones, through any microphone.
-_CARRYING_OVER = {"augment": 2, "augment_strength": 1.0}
+_CARRYING_OVER = {"augment": 3, "augment_strength": 1.0}
 _CARRYING_FEATURES = {"normalise": "mean"}
-_QUICK_STEPS = 600  # of the default network and optimiser, so that a first run takes under a minute
+_QUICK_STEPS = 800  # of the default network and optimiser, so that a first run takes under a minute
 
 
 def synthetic_words(out: Path, speakers: int | None = None, progress: Progress = silent, **options: Any) -> Evaluation:
     """Have `speakers` say our 420 words into `out`, train on them, and score the unseen words.
 
-    Many speakers share the words out, in the fitted voice. One says them all by TADA's task dynamics, which is the
-    classic experiment. A run that is resumed keeps its own speakers.
+    Many speakers say the words in random strings, in the fitted voice. One says each by TADA's task dynamics, which
+    is the classic experiment. A run that is resumed keeps its own speakers.
     """
-    from inversion.workflows.synthesis import synthesize_corpus
+    from inversion.workflows.synthesis import synthesize_corpus, word_string_prompts
 
     refuse_existing(out, options.get("overwrite") or options.get("resume", False))
     corpus = out / "corpus.h5"
@@ -42,8 +42,9 @@ def synthetic_words(out: Path, speakers: int | None = None, progress: Progress =
     if present not in (None, speakers) and not options.get("overwrite"):
         raise InversionError(f"{out}: was started with --speakers {present}; repeat that, or --overwrite")
     if present != speakers:
-        each = max(_WORDS_IN_ALL // speakers, _FEWEST_WORDS_EACH)
-        synthesize_corpus(corpus, None, speakers, 0, each, overwrite=True, progress=progress, tada=speakers == 1)
+        each = max(_STRINGS_IN_ALL // speakers, 1)
+        prompts = word_string_prompts(each * speakers) if speakers > 1 else None
+        synthesize_corpus(corpus, prompts, speakers, 0, each, overwrite=True, progress=progress, tada=speakers == 1)
     if speakers > 1:
         keeps_features = options.get("parent") or options.get("lookahead_ms") is not None
         options = _CARRYING_OVER | ({} if keeps_features else _CARRYING_FEATURES) | options

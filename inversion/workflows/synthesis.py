@@ -1,6 +1,7 @@
 """Corpora of synthetic speech."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -21,13 +22,27 @@ from inversion.synthesis.utterances import Prompt, default_words, make_prompts, 
 
 _BATCH = 64  # utterances simulated together
 _COMMA_CHANCE = 0.12
+_STRING_WORDS = 8
 
 
 def sentence_prompts(count: int, seed: int) -> list[Prompt]:
     """Random sentences, with commas here and there so that words are also heard beside pauses."""
-    random = np.random.default_rng(seed)
-    words = [sentence.split() for sentence in random_sentences(count, seed)]
-    return make_prompts([" ".join(f"{w}," if random.random() < _COMMA_CHANCE else w for w in some) for some in words])
+    return _with_commas([sentence.split() for sentence in random_sentences(count, seed)], np.random.default_rng(seed))
+
+
+def word_string_prompts(count: int) -> list[Prompt]:
+    """Our 420 words in random strings, so that they run together as speech does. The last tenth has the test words."""
+    random, words, prompts = np.random.default_rng(0), make_prompts(default_words()), []
+    for split, strings in (("train", count - count // 10), ("test", count // 10)):
+        own = [word.text for word in words if word.split == split]
+        drawn = np.concatenate([random.permutation(own) for _ in range(strings * _STRING_WORDS // len(own) + 1)])
+        texts = drawn[: strings * _STRING_WORDS].reshape(strings, _STRING_WORDS).tolist()
+        prompts += [replace(prompt, split=split) for prompt in _with_commas(texts, random)]
+    return prompts
+
+
+def _with_commas(texts: Sequence[Sequence[str]], random: np.random.Generator) -> list[Prompt]:
+    return make_prompts([" ".join(f"{w}," if random.random() < _COMMA_CHANCE else w for w in text) for text in texts])
 
 
 def imitation_prompts(path: PathLike) -> list[Prompt]:
