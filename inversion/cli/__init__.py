@@ -36,6 +36,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 app.command()(inverting.invert)
+app.command()(inverting.tables)
 app.command()(aligning.align)
 app.command()(streaming.stream)
 app.command()(training.train)
