@@ -11,6 +11,7 @@ import numpy as np
 from jaxtyping import Bool, Float, Int
 from scipy.ndimage import uniform_filter1d
 
+from inversion.core.phones import VOWELS
 from inversion.recognition.evidence import PAUSE, SOUNDS, USUAL_FRAMES, Evidence, sound_column
 from inversion.recognition.pronouncing import SPOKEN_NOISE
 from inversion.recognition.word_graph import Segment
@@ -19,12 +20,14 @@ _REACH = 8  # frames by which a boundary may move
 _SHORTEST = 2  # frames that a phone keeps
 _EDGE = 4  # frames of a phone, beside the boundary, that give its spectrum there
 _COMPRESSION = 0.15  # of power; on a log scale, the window would spread each loud sound into its quiet neighbour
-_NETWORK, _ANY_CHANGE, _RIGHT_CHANGE, _LENGTH = 0.17, 3.0, 2.5, 2.5  # weights
+_NETWORK, _LENGTH, _CHANGES = 0.17, 2.5, (3.0, 2.5, 2.0)  # weights
+_VOICE_BANDS = 12  # up to 900 Hz
 _BESIDE_PAUSE = 2.0  # by which change counts for more there
 _INTO_SPEECH = 0.5  # frames; the window hears a sound before it starts and after it ends
 _AT_ONCE = 1024  # boundaries
 _IS_PHONE = np.array([sound not in (PAUSE, SPOKEN_NOISE) for sound in SOUNDS])
 _IS_STOP = np.array([sound in ("P", "T", "K", "B", "D", "G") for sound in SOUNDS])
+_SONORITY = np.array([sound in VOWELS | {"L", "R", "W", "Y", "M", "N", "NG"} for sound in SOUNDS], int)
 _DEVOICED = np.array([{"Z": "S", "V": "F", "DH": "TH"}.get(sound, sound) for sound in SOUNDS])
 _FINAL_STOP_FRAMES, _FINAL_STOP_NETWORK = 13, 0.3
 
@@ -75,7 +78,7 @@ def _place(
     starts_speech, ends_speech = left == sound_column(PAUSE), right == sound_column(PAUSE)
 
     by_network = np.cumsum(evidence[candidates - 1, left] - evidence[candidates - 1, right], axis=1)
-    by_change = _change(log_bands, edges, candidates, is_allowed)
+    by_change = _change(log_bands, edges, columns, candidates, is_allowed)
     by_change *= np.where(starts_speech | ends_speech, _BESIDE_PAUSE, 1)
     # A final stop's closure sounds like the pause, and yet belongs to the word.
     is_final_stop = _IS_STOP[left] & ends_speech
@@ -95,11 +98,12 @@ def _place(
 def _change(
     log_bands: Float[np.ndarray, "frames bands"],
     edges: Int[np.ndarray, " edges"],
+    columns: Int[np.ndarray, " segments"],
     candidates: Int[np.ndarray, "boundaries nearby"],
     is_allowed: Bool[np.ndarray, "boundaries nearby"],
 ) -> Float[np.ndarray, "boundaries nearby"]:
-    """How fast the spectrum changes at each candidate: in any way, and from the one phone's towards the other's."""
-    spectra = np.exp(_COMPRESSION * uniform_filter1d(log_bands, 3, axis=1))
+    """How fast the spectrum changes: in any way, towards the next phone's, and as the two phones' kinds imply."""
+    spectra = np.exp(_COMPRESSION * uniform_filter1d(log_bands, 5, axis=1))
     earlier, found, later = edges[:-2, None], edges[1:-1, None], edges[2:, None]
     before = spectra[np.maximum(found - 1 - np.arange(_EDGE), earlier)].mean(axis=1, keepdims=True)
     after = spectra[np.minimum(found + np.arange(_EDGE), later - 1)].mean(axis=1, keepdims=True)
@@ -110,7 +114,13 @@ def _change(
         return sizes / (sizes.max(axis=1, keepdims=True) + 1e-12)
 
     any_change, right_change = np.linalg.norm(steps, axis=2), (steps * (after - before)).sum(axis=2)
-    return _ANY_CHANGE * relative(any_change) + _RIGHT_CHANGE * relative(right_change)
+    # Voice comes with a sonorant and fades with an obstruent, and all the spectrum rises after a pause.
+    left, right = columns[:-1, None], columns[1:, None]
+    voice_change = (_SONORITY[right] - _SONORITY[left]) * steps[:, :, :_VOICE_BANDS].sum(axis=2)
+    within_speech = np.where(_IS_PHONE[left] & _IS_PHONE[right], voice_change, 0)
+    implied_change = np.where(left == sound_column(PAUSE), steps.sum(axis=2), within_speech)
+    sizes = any_change, right_change, implied_change
+    return np.sum([weight * relative(size) for weight, size in zip(_CHANGES, sizes)], axis=0)
 
 
 def _slowness(frames: Int[np.ndarray, " segments"], columns: Int[np.ndarray, " segments"]) -> float:
