@@ -13,7 +13,7 @@ from inversion.core.errors import InversionError
 from inversion.core.files import PathLike, refuse_existing
 from inversion.core.parallel import ordered_map
 from inversion.core.progress import Progress, silent
-from inversion.core.utterance import Labels
+from inversion.corpora.labels.tiers import Tiers
 from inversion.inference.model import Model
 from inversion.recognition.aligner import Aligner, Alignment, TranscriptMismatch
 from inversion.reporting.outputs import Writer, suffixed, write_together
@@ -113,7 +113,7 @@ def align_talker(
     return min(results, key=lambda result: result[0].misfit or 0)
 
 
-def textgrid_writer(tiers: Labels) -> Writer:
+def textgrid_writer(tiers: Tiers) -> Writer:
     """Writes interval tiers in Praat's long format, with blank intervals in any gaps."""
     end = max(tier[-1].end for tier in tiers.values() if tier)
     grid = textgrid.Textgrid(0, end)

@@ -13,7 +13,7 @@ from inversion.core.utterance import Labels
 from inversion.corpora.companions import Companions
 from inversion.corpora.labels.files import LABEL_SUFFIXES, tiers_as_written
 from inversion.corpora.labels.spans import check_span
-from inversion.corpora.labels.tiers import PHONE, WORD, select_tiers, standard_tiers, tidy_tier
+from inversion.corpora.labels.tiers import PHONE, WORD, Tiers, select_tiers, standard_tiers, tidy_tier
 from inversion.recognition.doubt_tier import doubt_warnings
 from inversion.reporting.outputs import Writer, suffixed
 from inversion.reporting.sidecars import Sidecar
@@ -99,7 +99,7 @@ class LabelFiles:
         return [f"{path} has no labelled intervals for the phone table"]
 
 
-def alignment_writers(tiers: Labels, stem: Path) -> tuple[dict[Path, Writer], list[str]]:
+def alignment_writers(tiers: Tiers, stem: Path) -> tuple[dict[Path, Writer], list[str]]:
     """A result's NAME.TextGrid, or else a warning: one that `invert` did not write, or that was edited, is kept."""
     from inversion.workflows.aligning import TEXTGRID, textgrid_writer
 
