@@ -30,7 +30,7 @@ REAL |= {f"one tdnn, {name}": ONE | {"features": name} for name in ("mfcc", "lea
 
 def make_corpora(source, out):
     if not (out / "words.h5").exists():
-        inversion.synthesize_corpus(out / "words.h5")
+        inversion.synthesize_corpus(out / "words.h5", tada=True)
     for speaker in SPEAKERS:
         for part, name in (("train", speaker), ("test", f"{speaker}-test")):
             if not (out / f"{name}.h5").exists():

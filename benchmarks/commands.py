@@ -28,7 +28,7 @@ def write_recordings(folder):
     import inversion
 
     speech = np.concatenate(
-        [inversion.synthesize("the birch canoe slid on the smooth planks", n).audio for n in range(9)]
+        [inversion.synthesize("the birch canoe slid on the smooth planks", n, tada=True).audio for n in range(9)]
     )
     soundfile.write(folder / "hour.wav", np.resize(speech, 3600 * 16000), 16000)
     (folder / "many").mkdir()

@@ -31,7 +31,7 @@ SCHEDULES = list(product((250, 400, 800), (6e-3, 1.2e-2)))  # steps and peak rat
 
 
 def prepare(folder, settings):
-    inversion.synthesize_corpus(path := Path(folder, "words.h5"))
+    inversion.synthesize_corpus(path := Path(folder, "words.h5"), tada=True)
     with inversion.Corpus(path) as corpus:
         names, front_end = [channel.name for channel in corpus.channels], Cepstra(settings.front_end)
         names = names[:8]  # the tract variables

@@ -88,7 +88,7 @@ def write_speaker(root, prompts, seconds, seed, job):
     queue = records()
     for batch_number in itertools.count():
         batch = list(itertools.islice(queue, BATCH))
-        spoken = speak([prompts[task] for _, task in batch], speaker, [seed, number, batch_number])
+        spoken = speak([prompts[task] for _, task in batch], speaker, [seed, number, batch_number], tada=True)
         for (record, task), utterance in zip(batch, spoken):
             duration = len(utterance.audio) / SAMPLE_RATE
             stamps = np.arange(0, 1e6 * utterance.tracks.times[-1], PELLET_STEP)

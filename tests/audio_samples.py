@@ -15,7 +15,7 @@ RATE = 16000
 
 @cache
 def utterance(text="the birch canoe slid on the smooth planks", voice=0):
-    audio = inversion.synthesize(text, voice).audio
+    audio = inversion.synthesize(text, voice, tada=True).audio
     return (0.4 * audio / abs(audio).max()).astype(np.float32)
 
 

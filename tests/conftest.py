@@ -53,7 +53,7 @@ def small_corpus(tmp_path_factory):
     from inversion.workflows.synthesis import synthesize_corpus
 
     path = tmp_path_factory.mktemp("corpus") / "words.h5"
-    synthesize_corpus(path, make_prompts(default_words()[::7]))
+    synthesize_corpus(path, make_prompts(default_words()[::7]), tada=True)
     return path
 
 

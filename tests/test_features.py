@@ -13,7 +13,7 @@ from inversion.features.windows import cover, gather_windows, lay_tape
 
 @pytest.fixture(scope="module")
 def speech():
-    return inversion.synthesize("she had a dark suit").audio * 5
+    return inversion.synthesize("she had a dark suit", tada=True).audio * 5
 
 
 @pytest.mark.parametrize("coefficients", [13, 20])

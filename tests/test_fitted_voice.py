@@ -1,7 +1,6 @@
 """The voice that was fitted to real speech, its prosody, and the fitting."""
 
 import runpy
-from functools import partial
 from pathlib import Path
 
 import jax
@@ -16,20 +15,19 @@ from inversion.core.channels import TV_NAMES
 from inversion.core.utterance import Interval
 from inversion.corpora.store import write_corpus
 from inversion.features.pitch import PitchTrack, track_pitch
-from inversion.synthesis import airway, utterances
+from inversion.synthesis import airway
 from inversion.synthesis.anchoring import anchored_tracks
 from inversion.synthesis.fitted_file import SHIPPED_FIT, fit_bytes, read_fit
 from inversion.synthesis.lexicon import pronounce
 from inversion.synthesis.natural import TimedPhones, draw_voice
 from inversion.synthesis.prosody import read_aloud
 from inversion.synthesis.speakers import Speaker, make_speaker
-from inversion.synthesis.utterances import Prompt, default_words, make_prompts
+from inversion.synthesis.utterances import Prompt, default_words, make_prompts, speak
 from inversion.training.voice import acoustics
 from inversion.training.voice.delivery import fit_cue_weights, said_phones
 from inversion.training.voice.recordings import hear
 from inversion.workflows.voice_fitting import fit_synthesiser
 
-speak = partial(utterances.speak, tada=False)
 SENTENCE = "the old fisherman saw a big shark by the boat"
 
 

@@ -37,7 +37,7 @@ def test_a_student_follows_its_teacher_and_knows_the_teachers_error(cli, small_r
     )
 
     student = inversion.train(tmp_path / "taught.h5", tmp_path / "student", hidden=(32,), steps=60)
-    audio = np.pad(inversion.synthesize("some tea and more fish").audio, 8000)
+    audio = np.pad(inversion.synthesize("some tea and more fish", tada=True).audio, 8000)
     ours, theirs = student.invert(audio, 16000), teacher.invert(audio, 16000)
     speech = theirs.speech
     assert np.mean([np.corrcoef(ours[name][speech], theirs[name][speech])[0, 1] for name in TV_NAMES]) > 0.85
@@ -107,7 +107,7 @@ def test_training_in_noise_helps_in_noise(small_corpus, tmp_path):
     hardened = inversion.train(
         small_corpus, tmp_path / "hard", adverse_share=0.8, noise=[tmp_path / "*.wav"], **settings
     )
-    said = inversion.synthesize("some tea and more fish")
+    said = inversion.synthesize("some tea and more fish", tada=True)
     noisy = replace(said, audio=said.audio + np.resize(hiss, len(said.audio)) * said.audio.std() / 0.2)
 
     def error(model):

@@ -144,7 +144,7 @@ def test_virtual_and_measured_sensors_are_the_same_channels():
 def test_imitated_vowels_have_peterson_and_barneys_formants():
     men = {"IY": (270, 2290), "EH": (530, 1840), "AA": (730, 1090), "AO": (570, 840), "UW": (300, 870)}
     prompts = [Prompt(vowel, vowel, TimedPhones(tier((vowel, 0.3)), 0.6)) for vowel in men]
-    for expected, utterance in zip(men.values(), speak(prompts, Speaker())):
+    for expected, utterance in zip(men.values(), speak(prompts, Speaker(), tada=True)):
         formants = parselmouth.Sound(utterance.audio.astype(float), 16000).to_formant_burg(maximum_formant=5000)
         assert [formants.get_value_at_time(number, 0.35) for number in (1, 2)] == pytest.approx(expected, rel=0.2)
         np.testing.assert_array_equal(utterance.tracks.values, anchored_tracks(utterance.labels["phone"], 0.6).values)
@@ -152,7 +152,7 @@ def test_imitated_vowels_have_peterson_and_barneys_formants():
 
 def test_another_speaker_imitates_with_other_vowels_and_the_same_closures():
     prompt = Prompt("bad", "bad", TimedPhones(tier(("B", 0.08), ("AE", 0.2), ("D", 0.08)), 0.7))
-    usual, other = (speak([prompt], make_speaker(number))[0].tracks for number in (0, 3))
+    usual, other = (speak([prompt], make_speaker(number), tada=True)[0].tracks for number in (0, 3))
     assert np.abs(usual.values - other.values).max() > 0.5 and other["LA"].min() < 0 and other["TTCD"].min() < 0
 
 
@@ -169,7 +169,7 @@ def test_a_vowel_is_nasalised_only_before_a_nasal():
 
 
 def test_the_command_imitates_a_labelled_corpus(cli, tmp_path):
-    spoken = inversion.synthesize("a map")
+    spoken = inversion.synthesize("a map", tada=True)
     labels = {"phone": [*spoken.labels["phone"][:-1], spoken.labels["phone"][-1]._replace(text="spn")]}
     write_corpus(tmp_path / "said.h5", [replace(spoken, labels=labels)], {})
     status, _ = cli("synthesize", "--imitate", tmp_path / "said.h5", "--out", tmp_path / "again.h5")

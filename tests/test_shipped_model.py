@@ -19,7 +19,7 @@ def test_the_models_are_small_and_know_no_real_measurement():
 
 
 def test_sounds_that_are_not_clean_speech_are_flagged(model):
-    times, speech = np.arange(48000) / 16000, inversion.synthesize("a fine day for a walk").audio
+    times, speech = np.arange(48000) / 16000, inversion.synthesize("a fine day for a walk", tada=True).audio
     phase, beats = 2 * np.pi * times * 440 * 2 ** (times * 3 // 1 / 4), np.exp(-12 * (times % (1 / 3)))
     hiss = np.random.default_rng(0).normal(0, 0.1, 48000)
     cases = [

@@ -19,7 +19,7 @@ def model():
 
 @pytest.fixture(scope="module")
 def audio():
-    return np.pad(inversion.synthesize("we found the missing piece").audio * 5, 2000)[:-77]
+    return np.pad(inversion.synthesize("we found the missing piece", tada=True).audio * 5, 2000)[:-77]
 
 
 def run(stream, blocks):

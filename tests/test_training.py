@@ -28,7 +28,7 @@ SMALL = {
 @pytest.mark.parametrize("name", SMALL)
 def test_each_network_learns_and_is_saved_whole(small_corpus, tmp_path, name):
     model = inversion.train(small_corpus, tmp_path / "run", **SMALL[name])
-    audio = inversion.synthesize("spoon").audio
+    audio = inversion.synthesize("spoon", tada=True).audio
     saved = inversion.load(tmp_path / "run").invert(audio, 16000)
     np.testing.assert_array_equal(saved.smoothed, model.invert(audio, 16000).smoothed)
     assert inversion.evaluate(tmp_path / "run").metrics()["mean"]["smoothed"]["ppmc"] > 0.6
@@ -144,7 +144,7 @@ def test_silence_and_tiny_audio_give_finite_values_and_a_warning(small_run, audi
 
 def test_noise_widens_intervals_and_a_measurement_narrows_its_own(small_run):
     model, random = inversion.load(small_run), np.random.default_rng(0)
-    utterance = inversion.synthesize("we bought a map")
+    utterance = inversion.synthesize("we bought a map", tada=True)
     noisy = add_noise(utterance.audio, random, 0)
     clean, alone = (model.invert(audio, 16000) for audio in (utterance.audio, noisy))
     assert (alone.deviation / clean.deviation).mean() > 1.2
@@ -179,7 +179,7 @@ def test_a_registered_network_trains_and_keeps_its_phone_head(small_corpus, tmp_
 
     monkeypatch.setitem(NETWORKS, "mine", Mine)
     inversion.train(small_corpus, tmp_path / "run", network="mine", phone_loss=0.3)
-    utterance = inversion.synthesize("sheet")
+    utterance = inversion.synthesize("sheet", tada=True)
     posteriors = inversion.load(tmp_path / "run").phone_posteriors(utterance.audio, 16000)
     np.testing.assert_allclose(posteriors.values.sum(axis=1), 1, atol=1e-5)
     spoken = [phone for phone in utterance.labels["phone"] if phone.text in ("SH", "IY")]
@@ -192,7 +192,7 @@ def test_fine_tuning_keeps_the_channels_that_the_corpus_lacks(small_run, six_cha
         inversion.train(six_channels, tmp_path / "run", parent=small_run, steps=30),
         inversion.load(small_run),
     )
-    audio = inversion.synthesize("some tea and more fish").audio
+    audio = inversion.synthesize("some tea and more fish", tada=True).audio
     before, after = parent.invert(audio, 16000), tuned.invert(audio, 16000)
     for name in ("VEL", "GLO"):
         assert np.corrcoef(before[name], after[name])[0, 1] > 0.95
@@ -201,7 +201,7 @@ def test_fine_tuning_keeps_the_channels_that_the_corpus_lacks(small_run, six_cha
 
 
 def test_any_array_is_inverted_and_an_unknown_speaker_is_refused(small_run):
-    model, audio = inversion.load(small_run), inversion.synthesize("spoon").audio
+    model, audio = inversion.load(small_run), inversion.synthesize("spoon", tada=True).audio
     for samples in (jnp.asarray(audio), audio.tolist()):
         np.testing.assert_array_equal(model.invert(samples, 16000).smoothed, model.invert(audio, 16000).smoothed)
     with pytest.raises(inversion.InversionError, match="knows no speaker 'anna'"):

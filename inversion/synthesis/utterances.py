@@ -98,7 +98,7 @@ def speak(
     prompts: Sequence[Prompt],
     speaker: Speaker,
     seed: int | Sequence[int] = 0,
-    tada: bool = True,
+    tada: bool = False,
     fit: SpeechFit | None = None,
 ) -> list[Utterance]:
     """The speaker says each prompt, in the voice that was fitted to real speech: `fit`, or else the shipped one.
@@ -172,7 +172,7 @@ def _tada_drive(
     return Drive(controls, lung_pressure(breaths, times), speaker.pitch_contour(times, random))
 
 
-def synthesize(text: str, speaker: int = 0, seed: int = 0, tada: bool = True) -> Utterance:
+def synthesize(text: str, speaker: int = 0, seed: int = 0, tada: bool = False) -> Utterance:
     """Say a word, a sentence or `{ARPAbet}`; the result has the audio, the tract variables and labels.
 
     The voice is the one fitted to real speech, unless `tada` asks for task dynamics.

@@ -67,7 +67,7 @@ def synthesize_corpus(
     shard: tuple[int, int] = (0, 1),
     overwrite: bool = False,
     progress: Progress = silent,
-    tada: bool = True,
+    tada: bool = False,
     fit: PathLike = SHIPPED_FIT,
 ) -> int:
     """Write a corpus in which each speaker says every prompt, or the next `per_speaker` of them.
