@@ -100,8 +100,8 @@ def shape_airway(
     gaps = _CONTACT_MM * jax.nn.softplus((moves[:, GAP_COLUMNS] + grooves) / _CONTACT_MM) + 1e-4
     widths = jnp.exp(details.widths) * np.array([14, 18, 24], np.float32)
     openings = widths * gaps ** physics["gap_powers"] * jnp.tanh(gaps / _SEALED_MM)
-    places = np.array([31, 24.3], np.float32) - 1.7 * mouth[:, _PLACES] + 2 * jnp.tanh(details.places)
-    places = jnp.minimum(places, SECTIONS - 1)
+    unbounded = np.array([31, 24.3], np.float32) - 1.7 * mouth[:, _PLACES] + 2 * jnp.tanh(details.places)
+    places = jnp.minimum(unbounded, SECTIONS - 1)
     # A constriction is a section long at its narrowest, so that a closure cannot slip between two of them.
     beside = jnp.maximum(jnp.abs(np.arange(SECTIONS, dtype=np.float32) - places[..., None]) - 0.5, 0)
     flare = np.array([40, 12], np.float32) * jnp.exp(-details.bluntness)
