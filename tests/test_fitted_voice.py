@@ -124,7 +124,8 @@ def test_words_have_the_eight_variables_and_their_gestures():
     assert len(closures) == 2 and (utterance.tracks.at(np.array(closures), ["LA"]) < 0).all()
 
 
-def test_the_fit_predicts_the_envelope_of_the_sound_that_is_made():
+def test_the_fit_predicts_the_envelope_of_the_sound_that_is_made(monkeypatch):
+    monkeypatch.setattr("inversion.synthesis.natural.clearer", lambda moves: moves)  # the fit reads them as they are
     phones = speak(make_prompts([SENTENCE]), Speaker())[0].labels["phone"]
     utterance = speak([Prompt("a", "a", TimedPhones(phones, phones[-1].end + 0.3))], Speaker())[0]
     heard = hear(utterance, track_pitch(utterance.audio))

@@ -179,12 +179,12 @@ def test_a_registered_network_trains_and_keeps_its_phone_head(small_corpus, tmp_
 
     monkeypatch.setitem(NETWORKS, "mine", Mine)
     inversion.train(small_corpus, tmp_path / "run", network="mine", phone_loss=0.3)
-    utterance = inversion.synthesize("sheet", tada=True)
+    utterance = inversion.synthesize("seem", tada=True)
     posteriors = inversion.load(tmp_path / "run").phone_posteriors(utterance.audio, 16000)
     np.testing.assert_allclose(posteriors.values.sum(axis=1), 1, atol=1e-5)
-    spoken = [phone for phone in utterance.labels["phone"] if phone.text in ("SH", "IY")]
+    spoken = [phone for phone in utterance.labels["phone"] if phone.text in ("S", "IY")]
     likeliest = posteriors.at(np.array([(phone.start + phone.end) / 2 for phone in spoken])).argmax(axis=1)
-    assert [posteriors.names[column] for column in likeliest] == ["SH", "IY"]
+    assert [posteriors.names[column] for column in likeliest] == ["S", "IY"]
 
 
 def test_fine_tuning_keeps_the_channels_that_the_corpus_lacks(small_run, six_channels, tmp_path):

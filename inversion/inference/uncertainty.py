@@ -31,8 +31,7 @@ class NoiseModel:
 
     def variance(self, outputs: Outputs, cues: Cues) -> Outputs:
         """The variance of each output's error."""
-        # einsum leaves BLAS's threads asleep; once woken, they spin on the cores that JAX needs.
-        departure = np.einsum("tr,rc->tc", variance_regressors(outputs, cues), self.weights)
+        departure = variance_regressors(outputs, cues) @ self.weights
         return np.exp(self.usual + np.clip(departure, -_LOG_RANGE, _LOG_RANGE))
 
     def posteriors(self, outputs: Sequence[Outputs], cues: Sequence[Cues]) -> list[Posterior]:

@@ -11,7 +11,7 @@ from inversion.core.phones import UNKNOWN, plain_phone, to_arpabet
 from inversion.core.utterance import Interval
 from inversion.recognition.numerals import NUMERAL, read_numeral
 from inversion.recognition.spelling import Analogies, Phones
-from inversion.synthesis.lexicon import _dictionary as english_dictionary
+from inversion.synthesis.lexicon import english_dictionary
 
 SPOKEN_NOISE = "spn"  # the phone of speech whose sounds are not known, as other aligners name it
 _LONGEST_WORD = 60  # letters

@@ -8,15 +8,21 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 from jaxtyping import Num, UInt8
 
+from inversion.core.parallel import ordered_map
+
 _ROWS = 2048  # at once, to stay in the processor's cache
 
 
 def csv_rows(blocks: Sequence[tuple[Num[np.ndarray, "rows _columns"], int]]) -> Iterator[bytes]:
     """Lines of the (rows, columns) blocks side by side, each with its number of decimals. NaN is an empty cell."""
-    for first in range(0, len(blocks[0][0]), _ROWS):
+
+    def text(first: int) -> bytes:
         lines = np.concatenate([_characters(values[first : first + _ROWS], places) for values, places in blocks], 1)
         lines[:, -1] = ord("\n")
-        yield lines.tobytes().translate(None, b"\0")
+        return lines.tobytes().translate(None, b"\0")
+
+    starts = range(0, len(blocks[0][0]), _ROWS)
+    return ordered_map(text, starts) if len(starts) > 1 else map(text, starts)
 
 
 def _characters(values: Num[np.ndarray, "rows columns"], decimals: int) -> UInt8[np.ndarray, "rows characters"]:

@@ -96,11 +96,11 @@ def _phones(token: str) -> list[str]:
         if unknown := [symbol for symbol in symbols if not plain_phone(symbol)]:
             raise InversionError(f"{unknown[0]!r} in {token} is not an ARPAbet phone")
         return [phone for phone in map(plain_phone, symbols) if phone]
-    if token.lower() not in _dictionary():
+    if token.lower() not in english_dictionary():
         raise InversionError(
             f"{token!r} is not in the dictionary; spell out numbers, or give ARPAbet in braces, as in {{K AE T}}"
         )
-    phones = _dictionary()[token.lower()].split()
+    phones = english_dictionary()[token.lower()].split()
     # The dictionary has no stress marks: AH is a schwa unless it is the first of a word's only full vowels.
     weak = [index for index, phone in enumerate(phones) if phone == "AH"]
     nuclei = [phone for phone in phones if phone in VOWELS]
@@ -109,7 +109,8 @@ def _phones(token: str) -> list[str]:
 
 
 @cache
-def _dictionary() -> dict[str, str]:
+def english_dictionary() -> dict[str, str]:
+    """PocketSphinx's copy of the CMU dictionary: ARPAbet without stress, by word."""
     import pocketsphinx
 
     lines = Path(pocketsphinx.get_model_path("en-us/cmudict-en-us.dict")).read_text(encoding="utf-8").splitlines()
