@@ -20,7 +20,8 @@ from inversion.core.tracks import Tracks
 from inversion.corpora.store import write_corpus
 
 SPEAKERS, SEEDS = ("CXY", "DPM"), (0, 1, 2)
-NETWORKS = {name: {"network": name} for name in ("ff", "ar", "linear", "codebook", "tdnn", "bigru")}
+NETWORKS = {name: {"network": name, "optimizer": "plain-scg"} for name in ("ff", "ar", "linear", "codebook")}
+NETWORKS |= {name: {"network": name} for name in ("tdnn", "bigru")}
 SYNTHETIC = NETWORKS | {"ff, Adam": {"optimizer": "adam"}}
 ONE = {"network": "tdnn", "ensemble": 1}
 STARTS = {"one tdnn": ONE, "from the shipped model": {"parent": "default"}}

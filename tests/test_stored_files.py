@@ -26,3 +26,20 @@ def test_a_stored_model_gives_what_it_gave(network):
         estimate = inversion.load(STORED / f"{network}.safetensors").invert(corpus[0].audio, 16000)
     found = np.stack([estimate.smoothed, estimate.deviation])[:, ::5]
     np.testing.assert_allclose(found, np.load(STORED / "expected.npz")[network], rtol=2e-3, atol=2e-3)
+
+
+def test_a_stored_model_keeps_its_heads_and_sensors():
+    model, expected = (
+        inversion.load(STORED.with_name("2") / "tdnn.safetensors"),
+        np.load(STORED.with_name("2") / "expected.npz"),
+    )
+    with inversion.Corpus(STORED / "corpus.h5") as corpus:
+        audio = corpus[0].audio
+    estimate = model.invert(audio, 16000)
+    found = {
+        "estimate": np.stack([estimate.smoothed, estimate.deviation])[:, ::5],
+        "sensors": estimate.extras.values[::5, 3:],
+        "phones": model.phone_posteriors(audio, 16000).values[::5],
+    }
+    for name, values in found.items():
+        np.testing.assert_allclose(values, expected[name], rtol=2e-3, atol=2e-3)

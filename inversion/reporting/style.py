@@ -13,7 +13,7 @@ WIDTH = 7.0  # inches: a journal's page; one column is about 3.4
 FONT = 8
 GREY = "#666666"
 # Okabe and Ito's palette, which colour-blind readers can tell apart; dashes do the same in greyscale.
-_COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9")
+_COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#999999")
 _DASHES = ("-", (0, (4, 1.2)), (0, (1, 1)), (0, (5, 1, 1, 1)), (0, (8, 2)))
 
 

@@ -23,7 +23,7 @@ from inversion.workflows.study_files import SPEAKERS, TABLE_VERSION, TOKENS, VER
 
 BOUNDARIES = {"start": 0.0, "middle": 0.5, "end": 1.0}
 _POINTS = 21
-_MOST_CONDITIONS = 6  # as many as there are colours
+_MOST_CONDITIONS = 8  # as many as there are colours, and manners
 _NUMERIC_CLASSES = 3
 _BLANKS = ("", "NA")
 _CRITERION = re.compile(r"(.+?)(!=|==?)(.*)", re.S)
