@@ -1,5 +1,6 @@
 """The `inversion` command. Commands import the library inside their bodies, so that `--help` is instant."""
 
+import atexit
 import gc
 import os
 import signal
@@ -61,6 +62,8 @@ def main(arguments: Sequence[str] | None = None) -> None:
     escape_unprintable()
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # idle BLAS threads spin on the cores that JAX needs
     gc.set_threshold(200_000)  # the collector would otherwise walk JAX's modules again and again while they load
+    atexit.register(gc.freeze)  # and once more as the program ends
+    sys.setswitchinterval(5e-4)  # or a thread that comes back from NumPy or JAX waits 5 ms for the interpreter
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # a scheduler's stop is handled like Ctrl-C
     try:
         with compile_cache():
