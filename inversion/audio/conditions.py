@@ -6,6 +6,7 @@ import numpy as np
 from jaxtyping import Bool, Float
 
 from inversion.audio.level import BANDS, FLOOR
+from inversion.audio.running import running_max
 from inversion.core.clock import FRAME_RATE
 
 Powers = Float[np.ndarray, "groups frames"]
@@ -52,7 +53,7 @@ def measure_conditions(log_bands: Float[np.ndarray, "frames bands"], voiced: Boo
     pieces = np.split(log_bands, range(_STRETCH, len(log_bands), _STRETCH))  # each fits in the processor's cache
     powers = np.concatenate([_GROUPING @ np.exp(piece).T for piece in pieces], axis=1)
     # Digital silence is padding or a gate's work, and says nothing of the background. Its neighbours are part silent.
-    sounding = ~_widen(powers.sum(axis=0) < _DIGITAL_SILENCE, 2)
+    sounding = ~running_max(powers.sum(axis=0) < _DIGITAL_SILENCE, 2, 2)
     powers, voiced = powers.compress(sounding, axis=1), voiced[sounding]
     if len(voiced) < _FEWEST_FRAMES:
         return Conditions(None, None)
@@ -73,7 +74,7 @@ def measure_conditions(log_bands: Float[np.ndarray, "frames bands"], voiced: Boo
 def _background_power(powers: Powers, voiced: Bool[np.ndarray, " frames"]) -> Float[np.ndarray, "groups 1"] | None:
     """The mean of the pauses; without any, each group's quietest moments. A held vowel has neither."""
     quietest = _group_percentile(powers, _QUIET_PERCENT)
-    pauses = powers.compress(~_widen(voiced, _CONSONANT), axis=1)
+    pauses = powers.compress(~running_max(voiced, _CONSONANT, _CONSONANT), axis=1)
     if pauses.shape[1] >= _FEWEST_FRAMES:
         ceiling = _PAUSE_CEILING * _group_percentile(pauses, _PAUSE_PERCENT)  # against breaths and consonants
         mean = np.minimum(pauses, ceiling).mean(axis=1, keepdims=True)
@@ -89,7 +90,7 @@ def _speech_power(
     """The power beyond the background's, in each frame of speech."""
     excess = powers.sum(axis=0) - background.sum()
     loud = excess > max(2 * background.sum(), 0.01)  # speech's level is 1
-    return excess[_widen(voiced | loud, _HANGOVER)]
+    return excess[running_max(voiced | loud, _HANGOVER, _HANGOVER)]
 
 
 def _ratio_db(speech: Float[np.ndarray, " active"], noise: Float[np.ndarray, " active"]) -> float | None:
@@ -118,8 +119,3 @@ def _echo_db(falls: Float[np.ndarray, " falls"]) -> float | None:
 def _group_percentile(powers: Powers, percent: float) -> Float[np.ndarray, "groups 1"]:
     rank = int(percent / 100 * powers.shape[1])
     return np.partition(powers, rank)[:, rank, None]  # several times faster than np.percentile
-
-
-def _widen(flags: Bool[np.ndarray, " frames"], reach: int) -> Bool[np.ndarray, " frames"]:
-    counts = np.cumsum(np.pad(flags, (reach + 1, reach)))
-    return counts[2 * reach + 1 :] > counts[: len(flags)]

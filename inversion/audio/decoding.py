@@ -24,6 +24,8 @@ _RATES = range(4_000, 768_001)
 _MOST_CHANNELS = 64  # in an array; one with more is taken to be transposed
 _KEPT_SAMPLES = 3_700 * SAMPLE_RATE  # from comparing channels, so that up to an hour need not be decoded again
 
+CLIPPED = "the audio is clipped"
+
 
 class Sound:
     """One talker's channel of a file, or of an array of (samples,) or (samples, channels) at `rate` Hz.
@@ -97,7 +99,7 @@ class Sound:
         """What was amiss, once `blocks` has been read to its end."""
         found = [*self.losses, *self._channels.source.remarks]
         if self._channels.meters[self.channel].clipped:
-            found.append("the audio is clipped")
+            found.append(CLIPPED)
         if self._asked is None and not self._talker:
             found += self._choice_warnings()
         return tuple(dict.fromkeys(found))

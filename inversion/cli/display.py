@@ -29,6 +29,11 @@ def escape_unprintable() -> None:
         sys.stdout.reconfigure(errors="backslashreplace")
 
 
+def named_numbers(text: str) -> dict[str, float]:
+    """From such as "1,LA=0.7"; a number without a name is under "". Anything else is a ValueError."""
+    return {name.strip(): float(value) for name, _, value in (part.rpartition("=") for part in text.split(","))}
+
+
 def complain(problem: object) -> None:
     """Tell the user of an error, on standard error."""
     print(f"error: {problem}", file=sys.stderr)

@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from inversion.cli.aligning import DictionaryFile
-from inversion.cli.display import Overwrite, Shard, complain, parse_shard, progress_bars
+from inversion.cli.display import Overwrite, Shard, complain, named_numbers, parse_shard, progress_bars
 from inversion.cli.evaluating import ImageFormat, PageAudio
 from inversion.cli.plotting import comma_separated
 from inversion.core.errors import InversionError
@@ -140,7 +140,7 @@ def _print_tables(paths: list[Path], speakers: list[str]) -> None:
 
 def _parse_deviation(text: str) -> float | dict[str, float]:
     try:
-        given = {name.strip(): float(value) for name, _, value in (part.rpartition("=") for part in text.split(","))}
+        given = named_numbers(text)
         if all(0 < value < math.inf for value in given.values()) and ("" not in given or "," not in text):
             return given.get("", given)
     except ValueError:

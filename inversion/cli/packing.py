@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from inversion.cli.display import Overwrite
+from inversion.cli.display import Overwrite, named_numbers
 from inversion.core.errors import InversionError
 
 
@@ -28,7 +28,6 @@ def pack(
 
     from inversion.core.files import refuse_existing
     from inversion.inference.model import Model
-    from inversion.inference.model_file import write_model
 
     refuse_existing(out, overwrite)
     model = Model.load(run)
@@ -37,14 +36,14 @@ def pack(
         given = _deviations(target_deviation, names)
         deviations = [given.get(name, given.get("", old)) for name, old in zip(names, model.noise.target_deviation)]
         model = replace(model, noise=replace(model.noise, target_deviation=np.array(deviations, np.float32)))
-    write_model(model, out, half_precision=True)
+    model.save(out, half_precision=True)
     print(f"Wrote {out}: {out.stat().st_size / 1e6:.1f} MB")
 
 
 def _deviations(text: str, names: tuple[str, ...]) -> dict[str, float]:
     """By channel; the one without a name is under ""."""
     try:
-        given = {name.strip(): float(value) for name, _, value in (part.rpartition("=") for part in text.split(","))}
+        given = named_numbers(text)
     except ValueError:
         raise InversionError(f"--target-deviation must be such as 1,LA=0.7, not {text!r}") from None
     if unknown := [name for name in given if name and name not in names]:

@@ -21,7 +21,7 @@ from inversion.core.settings import SETTING_FIELDS, Settings
 from inversion.corpora.splits import PARTS, Split, SplitRule, split_corpora, text_of
 from inversion.corpora.store import Corpus
 from inversion.inference.model import Model
-from inversion.inference.model_file import MODEL_FILE, locate_model, write_model
+from inversion.inference.model_file import MODEL_FILE, locate_model
 from inversion.training import devices
 from inversion.training.checkpoints import Checkpoint
 from inversion.training.data import Example
@@ -116,7 +116,7 @@ def train(
             runs.drop_model(out)
             write_json(out / RECORD_FILE, record)
             write_json(out / HISTORY_FILE, history)
-            write_model(model, out / MODEL_FILE)
+            model.save(out / MODEL_FILE)
             checkpoint_path.unlink()
         return model
 
